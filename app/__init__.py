@@ -1,0 +1,1 @@
+"""Trueup: a payment service, a double-entry ledger and a settlement reconciler."""

@@ -1,0 +1,15 @@
+"""PostgreSQL: the pool, the transaction that domain code is handed, and the schema."""
+
+from app.db.database import SYSTEM, Clock, Database, DatabaseUnavailable, RefusedByDatabase, system_clock
+from app.db.transaction import Query, Tx
+
+__all__ = [
+    "SYSTEM",
+    "Clock",
+    "Database",
+    "DatabaseUnavailable",
+    "Query",
+    "RefusedByDatabase",
+    "Tx",
+    "system_clock",
+]

@@ -1,0 +1,118 @@
+"""The connection pool, and the one place that commits."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from typing import Any, TypeVar, cast
+
+import psycopg
+import sqlalchemy
+from psycopg.errors import DeadlockDetected
+
+from app.db.transaction import Tx
+from app.refusals import Conflict, Unavailable
+
+Clock = Callable[[], datetime]
+T = TypeVar("T")
+
+SYSTEM = "system"
+
+# What `refuse()` in SQL raises.
+_REFUSAL_SQLSTATE = "TU000"
+_DEADLOCK_ATTEMPTS = 4
+# No connection is held during a gateway call, so a few serve many threads.
+_POOL_SIZE = 10
+_POOL_OVERFLOW = 10
+# Long enough to ride out a burst, short enough that a caller hears of an outage before its own timeout.
+_WAIT_S = 5
+
+
+class DatabaseUnavailable(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The database is not answering. Check that PostgreSQL is running, then try again.")
+
+
+class RefusedByDatabase(Conflict):
+    """A rule that PostgreSQL enforces. The rule names its own code."""
+
+    def __init__(self, error: psycopg.Error) -> None:
+        super().__init__(error.diag.message_primary)
+        self._code = str(error.diag.constraint_name)
+
+    @property
+    def code(self) -> str:
+        return self._code
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+class Database:
+    def __init__(self, url: str, *, clock: Clock = system_clock) -> None:
+        self.url = url
+        self.clock = clock
+        self.engine = sqlalchemy.create_engine(
+            "postgresql+psycopg://",
+            creator=self._connect,
+            pool_size=_POOL_SIZE,
+            max_overflow=_POOL_OVERFLOW,
+            pool_timeout=_WAIT_S,
+            pool_use_lifo=True,
+        )
+
+    @contextmanager
+    def transaction(self, actor: str = SYSTEM) -> Iterator[Tx]:
+        """Commits when the block ends, and rolls back if it raises."""
+        with self._checked_out() as connection, connection.transaction():
+            yield Tx(connection, self.clock(), actor)
+
+    @contextmanager
+    def snapshot(self, actor: str = SYSTEM) -> Iterator[Tx]:
+        """A read-only transaction whose queries all see one moment, so that its figures agree."""
+        with self.transaction(actor) as tx:
+            tx.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            yield tx
+
+    def run(self, work: Callable[[Tx], T], actor: str = SYSTEM) -> T:
+        """Runs `work` in a transaction, and again if PostgreSQL chose it as a deadlock's victim."""
+        for _ in range(_DEADLOCK_ATTEMPTS - 1):
+            try:
+                with self.transaction(actor) as tx:
+                    return work(tx)
+            except DeadlockDetected:
+                continue
+        with self.transaction(actor) as tx:
+            return work(tx)
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        connection = psycopg.connect(self.url, connect_timeout=_WAIT_S, client_encoding="utf8")
+        # Compiling a query takes longer than running any of ours.
+        connection.execute(
+            "SET timezone = 'UTC'; SET jit = off; SET default_transaction_isolation = 'read committed'"
+        )
+        connection.commit()
+        return connection
+
+    @contextmanager
+    def _checked_out(self) -> Iterator[psycopg.Connection[Any]]:
+        try:
+            pooled = self.engine.raw_connection()
+        except (psycopg.OperationalError, sqlalchemy.exc.TimeoutError) as error:
+            raise DatabaseUnavailable from error
+        connection = cast(psycopg.Connection[Any], pooled.driver_connection)
+        with closing(pooled):
+            try:
+                yield connection
+            except psycopg.Error as error:
+                if error.sqlstate == _REFUSAL_SQLSTATE:
+                    raise RefusedByDatabase(error) from error
+                if connection.broken:
+                    # Whatever ended this connection has ended the idle ones too.
+                    pooled.invalidate()
+                    self.engine.pool.dispose()
+                    raise DatabaseUnavailable from error
+                raise

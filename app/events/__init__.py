@@ -1,0 +1,5 @@
+"""Events for the shop: the outbox, the feed and their delivery."""
+
+from app.events.outbox import publish
+
+__all__ = ["publish"]

@@ -1,0 +1,31 @@
+"""The double-entry ledger. PostgreSQL enforces its rules: see `sql/routines/10_ledger_rules.sql`."""
+
+from app.ledger.balances import Balance, balance, balances, fold_balances, rebuild_balances
+from app.ledger.calendar import Calendar, calendar, set_timezone
+from app.ledger.journals import HAND_MADE_KINDS, Entry, Journal, credit, debit, transfer
+from app.ledger.posting import post, rehearse, reverse
+from app.ledger.reading import get_journal, journals_of_payment, load_journals, standing_journal
+
+__all__ = [
+    "HAND_MADE_KINDS",
+    "Balance",
+    "Calendar",
+    "Entry",
+    "Journal",
+    "balance",
+    "balances",
+    "calendar",
+    "credit",
+    "debit",
+    "fold_balances",
+    "get_journal",
+    "journals_of_payment",
+    "load_journals",
+    "post",
+    "rebuild_balances",
+    "rehearse",
+    "reverse",
+    "set_timezone",
+    "standing_journal",
+    "transfer",
+]

@@ -1,0 +1,63 @@
+"""Balances, read from the cached sums of the entries."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from app.db import Tx
+from app.money import Money
+
+DEBIT_NORMAL_KINDS = ("asset", "expense")
+
+
+@dataclass(frozen=True, slots=True)
+class Balance:
+    code: str
+    name: str
+    kind: str
+    debits: Money
+    credits: Money
+
+    @property
+    def currency(self) -> str:
+        return self.debits.currency
+
+    @property
+    def amount(self) -> Money:
+        """Positive on the account's normal side."""
+        net = self.debits - self.credits
+        return net if self.kind in DEBIT_NORMAL_KINDS else -net
+
+
+def balances(tx: Tx, *, since: date | None = None, through: date | None = None) -> list[Balance]:
+    """Every account with an entry on those days, by currency and then in the order of a balance sheet."""
+    rows = tx.rows(
+        """
+        SELECT a.code, c.name, c.kind, a.currency, m.debits, m.credits
+        FROM (
+            SELECT account_id, sum(debits_minor) AS debits, sum(credits_minor) AS credits
+            FROM account_movement WHERE business_day BETWEEN %(since)s AND %(through)s GROUP BY account_id
+        ) m
+        JOIN account a ON a.id = m.account_id JOIN chart_account c USING (code)
+        ORDER BY a.currency, array_position('{asset,liability,equity,revenue,expense}', c.kind), a.code
+        """,
+        since=since or date.min,
+        through=through or date.max,
+    )
+    return [
+        Balance(r.code, r.name, r.kind, Money(int(r.debits), r.currency), Money(int(r.credits), r.currency))
+        for r in rows
+    ]
+
+
+def balance(tx: Tx, code: str, currency: str, *, through: date | None = None) -> Money:
+    found = (b.amount for b in balances(tx, through=through) if (b.code, b.currency) == (code, currency))
+    return next(found, Money(0, currency))
+
+
+def fold_balances(tx: Tx) -> None:
+    """Keeps reading fast. No balance changes."""
+    tx.execute("SELECT fold_balances()")
+
+
+def rebuild_balances(tx: Tx) -> None:
+    tx.execute("SELECT rebuild_balances()")

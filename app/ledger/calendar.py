@@ -1,0 +1,42 @@
+"""The books' days: their time zone, where they start, and how far they are closed."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from app.db import Tx
+
+
+@dataclass(frozen=True, slots=True)
+class Calendar:
+    timezone: str | None
+    """None until someone chooses one."""
+    start_date: date | None
+    closed_through: date | None
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone or "UTC")
+
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
+
+    def start_of(self, day: date) -> datetime:
+        return datetime.combine(day, time.min, self.zone)
+
+    def first_open(self, day: date) -> date:
+        return max(day, self.closed_through + timedelta(days=1)) if self.closed_through else day
+
+    def is_before_start(self, moment: datetime) -> bool:
+        return self.start_date is not None and self.day_of(moment) < self.start_date
+
+
+def calendar(tx: Tx, *, hold: bool = False) -> Calendar:
+    """With `hold`, it cannot change until the transaction ends."""
+    source = "hold_books()" if hold else "books"
+    return tx.one(Calendar, f"SELECT timezone, start_date, closed_through FROM {source}")
+
+
+def set_timezone(tx: Tx, zone: ZoneInfo) -> None:
+    """Refused once a journal has been posted in another zone."""
+    tx.execute("UPDATE books SET timezone = %(zone)s WHERE timezone IS DISTINCT FROM %(zone)s", zone=zone.key)

@@ -1,0 +1,100 @@
+"""Writing to the books."""
+
+from collections.abc import Callable, Iterable
+from datetime import date, datetime
+
+from app.db import Tx
+from app.ledger.calendar import calendar
+from app.ledger.journals import Entry, Journal, credit
+from app.ledger.reading import get_journal, load_journals
+from app.refusals import Conflict
+
+
+class AlreadyReversed(Conflict):
+    pass
+
+
+class ReversalIsFinal(Conflict):
+    pass
+
+
+def post(
+    tx: Tx,
+    key: str,
+    kind: str,
+    entries: Iterable[Entry],
+    *,
+    occurred_at: datetime | None = None,
+    business_day: date | None = None,
+    memo: str | None = None,
+    gateway: str | None = None,
+    payment_id: str | None = None,
+    ticket_id: int | None = None,
+    reverses_id: int | None = None,
+    corrects_id: int | None = None,
+) -> int:
+    """Posts the fact that `key` names, and returns the journal's id. Entries of zero are left out.
+
+    A fact goes on the day it occurred, or on the first open day if that one is closed. A `business_day` is
+    taken as given, and refused if closed. A key that is posted and not reversed is refused too.
+    """
+    lines = [entry for entry in entries if entry.amount]
+    journal_id: int = tx.value(
+        """
+        SELECT post_journal(
+            %(key)s, %(kind)s, %(actor)s, %(occurred_at)s, %(codes)s, %(currencies)s, %(amounts)s::bigint[],
+            %(business_day)s, %(memo)s, %(gateway)s, %(payment_id)s, %(ticket_id)s, %(reverses_id)s,
+            %(corrects_id)s)
+        """,
+        key=key,
+        kind=kind,
+        actor=tx.actor,
+        occurred_at=occurred_at or tx.now,
+        codes=[line.account for line in lines],
+        currencies=[line.amount.currency for line in lines],
+        amounts=[line.amount.minor for line in lines],
+        business_day=business_day,
+        memo=memo,
+        gateway=gateway,
+        payment_id=payment_id,
+        ticket_id=ticket_id,
+        reverses_id=reverses_id,
+        corrects_id=corrects_id,
+    )
+    return journal_id
+
+
+def reverse(tx: Tx, journal_id: int, *, memo: str) -> int:
+    """Undoes a journal on its own day, or on the first open one. The reversal has the journal's kind."""
+    key = f"reversal:{journal_id}"
+    tx.lock(key)
+    journal = get_journal(tx, journal_id)
+    if journal.reversed_by_id:
+        raise AlreadyReversed(f"Journal {journal_id} was reversed by journal {journal.reversed_by_id}.")
+    if journal.reverses_id:
+        raise ReversalIsFinal(f"Journal {journal_id} is a reversal. Post the original again instead.")
+    return post(
+        tx,
+        key,
+        journal.kind,
+        [credit(entry.account, entry.amount) for entry in journal.entries],
+        occurred_at=journal.occurred_at,
+        business_day=calendar(tx, hold=True).first_open(journal.business_day),
+        memo=memo,
+        gateway=journal.gateway,
+        payment_id=journal.payment_id,
+        ticket_id=journal.ticket_id,
+        reverses_id=journal_id,
+    )
+
+
+def rehearse(tx: Tx, action: Callable[[Tx], object]) -> list[Journal]:
+    """The journals that `action` would post. It really runs and is then undone, so a preview cannot drift."""
+    with tx.savepoint(roll_back=True):
+        last_id = tx.value("SELECT coalesce(max(id), 0) FROM journal")
+        action(tx)
+        posted = tx.column(
+            "SELECT id FROM journal WHERE id > %(last_id)s AND recorded_in = pg_current_xact_id()",
+            last_id=last_id,
+        )
+        return load_journals(tx, posted)

@@ -1,0 +1,130 @@
+"""Money is a whole number of minor units and an ISO 4217 code."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from decimal import Decimal
+
+from iso4217 import Currency
+
+from app.refusals import Invalid
+
+# The largest run of nines that a spreadsheet cell and a JavaScript number both hold exactly.
+MAX_MINOR = 10**15 - 1
+
+# Metals and other codes without a minor unit are not money that a gateway moves.
+EXPONENTS: dict[str, int] = {c.code: c.exponent for c in Currency if c.exponent is not None}
+
+
+class UnknownCurrency(Invalid):
+    pass
+
+
+class UnreadableAmount(Invalid):
+    pass
+
+
+class TooManyDecimals(Invalid):
+    pass
+
+
+class AmountTooLarge(Invalid):
+    pass
+
+
+def exponent(currency: str) -> int:
+    """How many decimals the currency has: 2 for USD, 0 for VND, 3 for KWD."""
+    if currency not in EXPONENTS:
+        raise UnknownCurrency(f"{currency!r} is not an ISO 4217 currency code, such as USD or VND.")
+    return EXPONENTS[currency]
+
+
+@dataclass(frozen=True, slots=True)
+class Money:
+    minor: int
+    currency: str
+
+    def __post_init__(self) -> None:
+        if type(self.minor) is not int:
+            raise TypeError(f"Minor units are an int, not {self.minor!r}.")
+        exponent(self.currency)
+
+    @classmethod
+    def of(cls, text: str) -> "Money":
+        """The inverse of `str`: `Money.of("49.99 USD")`."""
+        amount, currency = text.split()
+        return parse_amount(amount, currency)
+
+    @classmethod
+    def from_major(cls, major: Decimal, currency: str) -> "Money":
+        """Refuses what it would have to round."""
+        numerator, denominator = major.as_integer_ratio()
+        minor, remainder = divmod(numerator * 10 ** exponent(currency), denominator)
+        if remainder:
+            raise TooManyDecimals(
+                f"{currency} has {exponent(currency) or 'no'} decimals, and {major} has more."
+            )
+        if abs(minor) > MAX_MINOR:
+            raise AmountTooLarge(f"An amount can be at most {cls(MAX_MINOR, currency)}.")
+        return cls(minor, currency)
+
+    @property
+    def major(self) -> Decimal:
+        return Decimal(self.minor).scaleb(-exponent(self.currency))
+
+    def __str__(self) -> str:
+        return f"{self.major:,f} {self.currency}"
+
+    def __bool__(self) -> bool:
+        return self.minor != 0
+
+    def __neg__(self) -> "Money":
+        return Money(-self.minor, self.currency)
+
+    def __abs__(self) -> "Money":
+        return Money(abs(self.minor), self.currency)
+
+    def __add__(self, other: "Money") -> "Money":
+        if other.currency != self.currency:
+            raise ValueError(f"Cannot mix {self.currency} and {other.currency}.")
+        return Money(self.minor + other.minor, self.currency)
+
+    def __sub__(self, other: "Money") -> "Money":
+        return self + -other
+
+
+_TYPED = re.compile(
+    r"""(?P<sign>[-+]?)
+        (?P<whole> \d* | [1-9]\d{0,2} (?P<group>[.,' ]) (?:\d{2,3}(?P=group))* \d{3} )
+        (?: (?!(?P=group)) [.,] (?P<fraction>\d*) )?""",
+    re.VERBOSE | re.ASCII,
+)
+_EITHER_READING = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
+_MAX_TYPED_LENGTH = 50
+
+
+def parse_amount(typed: str, currency: str, *, decimal_mark: str = ".") -> Money:
+    """Reads major units as a person types them: `1,234.56`, `1.234,56`, `1 234,56`, `$12`, `450.000 ₫`.
+
+    Only a lone mark before three digits can be read two ways. It groups thousands, unless the currency has
+    decimals and it is the `decimal_mark` of the person's locale.
+    """
+    text = _without_currency(typed, currency)
+    match = _TYPED.fullmatch(text) if len(text) <= _MAX_TYPED_LENGTH else None
+    if not match or not (match["whole"] or match["fraction"]):
+        raise UnreadableAmount(f"{typed[:_MAX_TYPED_LENGTH]!r} is not an amount in {currency}.")
+    lone = _EITHER_READING.fullmatch(text)
+    if lone and not (exponent(currency) and lone["mark"] == decimal_mark):
+        return Money.from_major(Decimal(text.replace(lone["mark"], "")), currency)
+    if lone and exponent(currency) < len("000"):
+        # Even `1.500` is refused: read as 1.50, it would be a thousandth of what many people mean by it.
+        raise TooManyDecimals(f"{currency} has {exponent(currency)} decimals, and {text} has more.")
+    whole = re.sub(r"\D", "", match["whole"])
+    return Money.from_major(Decimal(f"{match['sign']}{whole or 0}.{match['fraction'] or 0}"), currency)
+
+
+def _without_currency(typed: str, currency: str) -> str:
+    text = (
+        unicodedata.normalize("NFKC", typed).upper().replace(currency, "").replace("−", "-").replace("’", "'")
+    )
+    return "".join(character for character in text if unicodedata.category(character) != "Sc").strip()

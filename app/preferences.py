@@ -1,0 +1,42 @@
+"""What people set on a page. What an operator sets in the environment is in `app.settings`."""
+
+from psycopg.types.json import Jsonb
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+
+from app import audit
+from app.db import Tx
+
+
+class Preferences(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    company_name: str = ""
+    locale: str = "en_US"
+    two_signatures: bool = True
+    # By currency: how much of one payment a person may refund without a second signature.
+    refund_limits_minor: dict[str, NonNegativeInt] = {}
+    refund_duplicates_automatically: bool = False
+    # How long a capture or refund may take to reach a settlement file before it is overdue.
+    settlement_delay_days: PositiveInt = 7
+
+
+def read(tx: Tx) -> Preferences:
+    return Preferences.model_validate(dict(tx.rows("SELECT name, value FROM preference")))
+
+
+def change(tx: Tx, *, reason: str | None = None, **values: object) -> None:
+    """Audits each value that really changes."""
+    tx.lock("preferences")
+    before = read(tx).model_dump(mode="json")
+    after = Preferences.model_validate(before | values).model_dump(mode="json")
+    for name in values:
+        if after[name] != before[name]:
+            tx.execute(
+                """
+                INSERT INTO preference VALUES (%(name)s, %(value)s)
+                ON CONFLICT (name) DO UPDATE SET value = excluded.value
+                """,
+                name=name,
+                value=Jsonb(after[name]),
+            )
+            audit.record(tx, "setting.changed", name, reason=reason, before=before[name], after=after[name])

@@ -1,0 +1,60 @@
+"""A ticket, as a value."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from app.money import Money
+
+Kind = Literal[
+    "duplicate_charge",
+    "late_capture",
+    "missing_payment",
+    "missing_settlement",
+    "missing_journal",
+    "amount_mismatch",
+    "fee_mismatch",
+    "duplicate_line",
+    "unrecorded_refund",
+    "returned_refund",
+    "dispute",
+    "unclassified_line",
+    "payout_mismatch",
+    "stuck_unknown",
+    "gateway_conflict",
+]
+HoldingAccount = Literal["suspense", "customer_refundable"]
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    id: int
+    kind: Kind
+    subject: str
+    amount_minor: int
+    currency: str
+    held_in: HoldingAccount | None
+    held_minor: int
+    gateway: str | None
+    order_id: str | None
+    payment_id: str | None
+    refund_id: str | None
+    line_id: int | None
+    import_id: int | None
+    detail: dict[str, Any]
+    owner: str | None
+    opened_at: datetime
+    closed_at: datetime | None
+    resolution: str | None
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+    @property
+    def held(self) -> Money:
+        return Money(self.held_minor, self.currency)
+
+    @property
+    def is_open(self) -> bool:
+        return self.closed_at is None

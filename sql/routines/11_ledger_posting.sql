@@ -1,0 +1,93 @@
+-- Writing to the books, and reading them.
+
+CREATE OR REPLACE FUNCTION account_for(wanted_code text, wanted_currency text) RETURNS integer
+LANGUAGE plpgsql AS $$
+DECLARE
+    found_id integer := (SELECT id FROM account WHERE code = wanted_code AND currency = wanted_currency);
+BEGIN
+    IF found_id IS NULL THEN
+        IF NOT EXISTS (SELECT FROM chart_account WHERE code = wanted_code) THEN
+            PERFORM refuse('unknown_account', format('There is no account %s.', wanted_code));
+        END IF;
+        INSERT INTO account (code, currency) VALUES (wanted_code, wanted_currency) ON CONFLICT DO NOTHING;
+        SELECT id INTO STRICT found_id FROM account WHERE code = wanted_code AND currency = wanted_currency;
+    END IF;
+    RETURN found_id;
+END $$;
+
+-- The business day for a fact of that moment: its own, or the first open one. Set-based postings call
+-- `hold_books()` once and pass its row.
+CREATE OR REPLACE FUNCTION posting_day(held books, occurred_at timestamptz) RETURNS date
+LANGUAGE sql IMMUTABLE
+RETURN greatest((occurred_at AT TIME ZONE coalesce(held.timezone, 'UTC'))::date, held.closed_through + 1);
+
+-- Posts one journal, in one statement. An amount is positive for a debit and negative for a credit.
+CREATE OR REPLACE FUNCTION post_journal(
+    key text, kind text, actor text, occurred_at timestamptz, codes text[], currencies text[], amounts bigint[],
+    business_day date DEFAULT NULL, memo text DEFAULT NULL, gateway text DEFAULT NULL,
+    payment_id text DEFAULT NULL, ticket_id bigint DEFAULT NULL,
+    reverses_id bigint DEFAULT NULL, corrects_id bigint DEFAULT NULL
+) RETURNS bigint
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+#variable_conflict use_variable
+DECLARE
+    day date := coalesce(business_day, posting_day(hold_books(), occurred_at));
+    posted_id bigint;
+BEGIN
+    WITH posted AS (
+        INSERT INTO journal (key, generation, kind, actor, occurred_at, business_day, memo, gateway, payment_id,
+                             ticket_id, reverses_id, corrects_id)
+        VALUES (key, (SELECT coalesce(max(j.generation), 0) + 1 FROM journal j WHERE j.key = key), kind, actor,
+                occurred_at, day, memo, gateway, payment_id, ticket_id, reverses_id, corrects_id)
+        RETURNING id
+    ), entries AS (
+        INSERT INTO entry (journal_id, position, account_id, currency, direction, amount_minor, business_day)
+        SELECT posted.id, line.position, account_for(line.code, line.currency), line.currency,
+               CASE WHEN line.amount > 0 THEN 'D' ELSE 'C' END, abs(line.amount), day
+        FROM posted, unnest(codes, currencies, amounts) WITH ORDINALITY AS line (code, currency, amount, position)
+    )
+    SELECT id INTO posted_id FROM posted;
+    RETURN posted_id;
+END $$;
+
+-- Journals that count: neither reversed nor reversals.
+CREATE OR REPLACE VIEW standing_journal AS
+SELECT * FROM journal j
+WHERE j.reverses_id IS NULL AND NOT EXISTS (SELECT FROM journal reversal WHERE reversal.reverses_id = j.id);
+
+-- Entries with their account's code, and an amount that is positive for a debit.
+CREATE OR REPLACE VIEW signed_entry AS
+SELECT e.journal_id, e.position, e.business_day, e.account_id, a.code, e.currency,
+       CASE e.direction WHEN 'D' THEN e.amount_minor ELSE -e.amount_minor END AS signed_minor
+FROM entry e JOIN account a ON a.id = e.account_id;
+
+-- Sums to the same as the entries, per account and day, in any snapshot.
+CREATE OR REPLACE VIEW account_movement AS
+SELECT account_id, business_day, debits_minor, credits_minor FROM daily_total
+UNION ALL
+SELECT account_id, business_day, debits_minor, credits_minor FROM balance_delta;
+
+-- Moves the deltas that have committed. One that commits later is simply there for the next fold.
+CREATE OR REPLACE FUNCTION fold_balances() RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = public, pg_temp AS $$
+    SELECT pg_advisory_xact_lock(hashtextextended('fold_balances', 0));
+    WITH folded AS (DELETE FROM balance_delta RETURNING *)
+    INSERT INTO daily_total AS total
+    SELECT account_id, business_day, sum(debits_minor), sum(credits_minor) FROM folded GROUP BY 1, 2
+    ON CONFLICT (account_id, business_day) DO UPDATE
+    SET debits_minor = total.debits_minor + excluded.debits_minor,
+        credits_minor = total.credits_minor + excluded.credits_minor;
+$$;
+
+-- Throws the cache away and sums the entries again. The deltas go in the same snapshot as the entries are read.
+CREATE OR REPLACE FUNCTION rebuild_balances() RETURNS void
+LANGUAGE sql SECURITY DEFINER SET search_path = public, pg_temp AS $$
+    SELECT pg_advisory_xact_lock(hashtextextended('fold_balances', 0));
+    DELETE FROM daily_total;
+    WITH dropped AS (DELETE FROM balance_delta)
+    INSERT INTO daily_total
+    SELECT account_id, business_day,
+           coalesce(sum(amount_minor) FILTER (WHERE direction = 'D'), 0),
+           coalesce(sum(amount_minor) FILTER (WHERE direction = 'C'), 0)
+    FROM entry GROUP BY 1, 2;
+$$;

@@ -1,0 +1,17 @@
+"""Loads every module of `tests/support` as a plugin, so that its fixtures serve all tests."""
+
+import os
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = [f"tests.support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/*.py"))]
+
+# Nothing from the developer's shell may point a test at a real database or gateway.
+for name in [name for name in os.environ if name.startswith("TRUEUP_")]:
+    del os.environ[name]
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")

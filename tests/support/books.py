@@ -1,0 +1,42 @@
+"""Reading the books as an accountant would."""
+
+from uuid import uuid4
+
+import pytest
+
+from app import ledger
+from app.money import Money
+from app.tickets import Ticket
+
+
+class Books:
+    def __init__(self, db):
+        self.db = db
+
+    def post(self, amount, *, debit, credit, **details):
+        with self.db.transaction() as tx:
+            entries = ledger.transfer(Money.of(amount), debit=debit, credit=credit)
+            return ledger.post(tx, details.pop("key", f"manual:{uuid4()}"), "manual", entries, **details)
+
+    def balances(self, currency=None, **days):
+        """Every account that is not zero: `{"sales": "450,000 VND"}`."""
+        with self.db.transaction() as tx:
+            found = [b for b in ledger.balances(tx, **days) if b.amount and currency in (None, b.currency)]
+        assert len({b.currency for b in found}) <= 1, "These books have several currencies: name one."
+        return {b.code: str(b.amount) for b in found}
+
+    def open_tickets(self):
+        with self.db.transaction() as tx:
+            return tx.all(Ticket, "SELECT * FROM ticket WHERE closed_at IS NULL ORDER BY id")
+
+    def assert_tied_out(self):
+        with self.db.transaction() as tx:
+            assert tx.rows("SELECT * FROM tie_out WHERE difference_minor <> 0") == []
+
+
+@pytest.fixture
+def books(db):
+    """A test that uses this also proves that it leaves the three tie-outs holding."""
+    books = Books(db)
+    yield books
+    books.assert_tied_out()
