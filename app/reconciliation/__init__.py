@@ -1,0 +1,1 @@
+"""Settlement files against payments against the ledger."""
