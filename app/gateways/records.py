@@ -1,0 +1,111 @@
+"""What the gateway says of payments. A `ref` is the gateway's id, and amounts are in ISO 4217 minor units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from app.gateways.settlement import BalanceTransaction
+from app.money import Money
+
+# `unconfirmed` has never been attempted. `declined` has, and can be attempted again until it is canceled.
+IntentStatus = Literal[
+    "unconfirmed", "declined", "requires_action", "processing", "authorized", "captured", "canceled"
+]
+RefundStatus = Literal["pending", "succeeded", "failed"]
+DisputeStatus = Literal["inquiry", "needs_response", "under_review", "won", "lost", "closed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Decline:
+    # The most specific reason given: `insufficient_funds` rather than `card_declined`.
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Charge:
+    """One attempt to take money. A declined attempt is a charge too, with nothing captured."""
+
+    ref: str
+    intent_ref: str | None
+    status: Literal["pending", "succeeded", "failed"]
+    amount: Money
+    captured: Money
+    # Includes refunds that are still pending.
+    refunded: Money
+    disputed: bool
+    created_at: datetime
+    metadata: Mapping[str, str]
+    card_brand: str | None = None
+    card_last4: str | None = None
+    hold_expires_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """The gateway's side of a payment. It yields at most one successful charge."""
+
+    ref: str
+    status: IntentStatus
+    amount: Money
+    captured: Money
+    # False if it only places a hold.
+    captures_at_once: bool
+    created_at: datetime
+    metadata: Mapping[str, str]
+    charge_ref: str | None = None
+    # The latest attempt. Webhooks and refusals give only `charge_ref`.
+    charge: Charge | None = None
+    decline: Decline | None = None
+    # Where the customer must go while it is `requires_action`.
+    redirect_url: str | None = None
+    # `expired` for a hold that ran out.
+    cancellation_reason: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    """A hosted payment page. It has no intent until the customer first tries to pay."""
+
+    ref: str
+    status: Literal["open", "complete", "expired"]
+    amount: Money
+    created_at: datetime
+    expires_at: datetime
+    metadata: Mapping[str, str]
+    # Only while it is open.
+    url: str | None = None
+    intent_ref: str | None = None
+    # Says whether money moved, which `complete` does not. Webhooks give only `intent_ref`.
+    intent: Intent | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Refund:
+    ref: str
+    # It can turn from `succeeded` to `failed`, weeks later, when the bank sends the money back.
+    status: RefundStatus
+    amount: Money
+    charge_ref: str | None
+    intent_ref: str | None
+    created_at: datetime
+    # Empty for a refund made in the gateway's dashboard.
+    metadata: Mapping[str, str]
+    failure_reason: str | None = None
+    # What the customer's bank can trace it by.
+    bank_reference: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Dispute:
+    ref: str
+    status: DisputeStatus
+    amount: Money
+    charge_ref: str
+    intent_ref: str | None
+    reason: str
+    created_at: datetime
+    respond_by: datetime | None
+    # The money that it has moved. Book these, never the status.
+    balance_transactions: tuple[BalanceTransaction, ...]
