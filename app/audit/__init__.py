@@ -1,5 +1,6 @@
 """The append-only log of who did what, when and why."""
 
 from app.audit.log import record
+from app.audit.reasons import require_reason
 
-__all__ = ["record"]
+__all__ = ["record", "require_reason"]

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
+from typing import TypeVar
 
 from app.db import Tx
 from app.ledger.calendar import calendar
 from app.ledger.journals import Entry, Journal, credit
 from app.ledger.reading import get_journal, load_journals
 from app.refusals import Conflict
+
+T = TypeVar("T")
 
 
 class AlreadyReversed(Conflict):
@@ -88,13 +91,19 @@ def reverse(tx: Tx, journal_id: int, *, memo: str) -> int:
     )
 
 
+def observe(tx: Tx, action: Callable[[Tx], T]) -> tuple[T, list[Journal]]:
+    """Runs `action`, and returns its result with the journals that it posted."""
+    last_id = tx.value("SELECT coalesce(max(id), 0) FROM journal")
+    result = action(tx)
+    posted = tx.column(
+        "SELECT id FROM journal WHERE id > %(last_id)s AND recorded_in = pg_current_xact_id()",
+        last_id=last_id,
+    )
+    return result, load_journals(tx, posted)
+
+
 def rehearse(tx: Tx, action: Callable[[Tx], object]) -> list[Journal]:
     """The journals that `action` would post. It really runs and is then undone, so a preview cannot drift."""
     with tx.savepoint(roll_back=True):
-        last_id = tx.value("SELECT coalesce(max(id), 0) FROM journal")
-        action(tx)
-        posted = tx.column(
-            "SELECT id FROM journal WHERE id > %(last_id)s AND recorded_in = pg_current_xact_id()",
-            last_id=last_id,
-        )
-        return load_journals(tx, posted)
+        _, posted = observe(tx, action)
+        return posted

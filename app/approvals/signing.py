@@ -1,0 +1,141 @@
+"""Making a request, and deciding it."""
+
+from dataclasses import replace
+
+from app import audit
+from app.approvals.action import Action
+from app.approvals.approval import Approval, Status, get_approval
+from app.approvals.effect import Effect
+from app.db import Tx
+from app.ids import new_id
+from app.refusals import Conflict
+from app.runtime import Runtime
+
+
+class AlreadyWaiting(Conflict):
+    pass
+
+
+class AlreadySubmitted(Conflict):
+    pass
+
+
+class AlreadyDecided(Conflict):
+    pass
+
+
+class EffectChanged(Conflict):
+    pass
+
+
+def submit(tx: Tx, action: Action, *, key: str | None = None) -> Approval:
+    """Performs the action, or leaves it waiting for a second signature. A repeated `key` acts once."""
+    key = f"{tx.actor}:{key or new_id('req', tx.now)}"
+    tx.lock(f"approval:{key}")
+    if earlier := tx.first(Approval, "SELECT * FROM approval WHERE key = %(key)s", key=key):
+        if earlier.fingerprint != action.fingerprint:
+            raise AlreadySubmitted(f"This form was already sent, as “{earlier.title}”. Open a new one.")
+        return earlier
+    _refuse_twin(tx, action)
+    if action.needs_second_signature(tx):
+        waiting = _insert(tx, key, action, action.effect(tx))
+        audit.record(
+            tx, "approval.requested", f"approval:{waiting.id}", reason=action.reason, title=action.title
+        )
+        return waiting
+    outcome, effect = action.carry_out(tx)
+    return _decide(tx, _insert(tx, key, action, effect), "performed", outcome=outcome)
+
+
+def approve(tx: Tx, approval_id: int, *, seen: str) -> Approval:
+    """Acts in the requester's name, if what it does is exactly the effect whose digest is `seen`."""
+    approval = _lock_waiting(tx, approval_id)
+    with tx.savepoint():
+        outcome, effect = approval.action.carry_out(replace(tx, actor=approval.requested_by))
+        if effect.digest != seen:
+            raise EffectChanged("What this request would do has changed since you saw it. Look at it again.")
+        done = replace(approval, effect=effect.model_dump(mode="json"))
+        return _decide(tx, done, "approved", outcome=outcome)
+
+
+def reject(tx: Tx, approval_id: int, reason: str) -> Approval:
+    return _decide(tx, _lock_waiting(tx, approval_id), "rejected", remark=audit.require_reason(reason))
+
+
+def withdraw(tx: Tx, approval_id: int) -> Approval:
+    return _decide(tx, _lock_waiting(tx, approval_id), "withdrawn")
+
+
+def follow_up(runtime: Runtime, approval: Approval) -> None:
+    """Call it once `submit` or `approve` has committed."""
+    if approval.outcome:
+        approval.action.follow_up(runtime, approval.outcome)
+
+
+def _refuse_twin(tx: Tx, action: Action) -> None:
+    tx.lock(f"approval:{action.fingerprint}")
+    twin_id = tx.value(
+        "SELECT id FROM approval WHERE kind = %(kind)s AND fingerprint = %(same)s AND status = 'waiting'",
+        kind=action.kind,
+        same=action.fingerprint,
+    )
+    if twin_id:
+        raise AlreadyWaiting(f"The same thing is waiting for approval already, as request {twin_id}.")
+
+
+def _lock_waiting(tx: Tx, approval_id: int) -> Approval:
+    approval = get_approval(tx, approval_id, lock=True)
+    if not approval.is_waiting:
+        raise AlreadyDecided(f"Request {approval_id} was {approval.status} by {approval.decided_by}.")
+    return approval
+
+
+def _insert(tx: Tx, key: str, action: Action, effect: Effect) -> Approval:
+    return tx.one(
+        Approval,
+        """
+        INSERT INTO approval (key, kind, payload, fingerprint, subject, title, effect, status, requested_by,
+                              requested_at)
+        VALUES (%(key)s, %(kind)s, %(payload)s, %(fingerprint)s, %(subject)s, %(title)s, %(effect)s,
+                'waiting', %(actor)s, %(now)s)
+        RETURNING *
+        """,
+        key=key,
+        kind=action.kind,
+        payload=action.model_dump_json(),
+        fingerprint=action.fingerprint,
+        subject=action.subject,
+        title=action.title,
+        effect=effect.model_dump_json(),
+        actor=tx.actor,
+        now=tx.now,
+    )
+
+
+def _decide(
+    tx: Tx, approval: Approval, status: Status, *, outcome: str | None = None, remark: str | None = None
+) -> Approval:
+    audit.record(
+        tx,
+        f"approval.{status}",
+        f"approval:{approval.id}",
+        reason=remark or approval.reason,
+        title=approval.title,
+        requested_by=approval.requested_by,
+        outcome=outcome,
+    )
+    return tx.one(
+        Approval,
+        """
+        UPDATE approval SET status = %(status)s, decided_by = %(actor)s, decided_at = %(now)s,
+                            effect = %(effect)s, outcome = %(outcome)s, remark = %(remark)s
+        WHERE id = %(id)s RETURNING *
+        """,
+        id=approval.id,
+        status=status,
+        actor=tx.actor,
+        now=tx.now,
+        effect=approval.recorded_effect.model_dump_json(),
+        outcome=outcome,
+        remark=remark,
+    )

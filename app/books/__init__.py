@@ -1,0 +1,1 @@
+"""Keeping the books: adjustments, the chart of accounts, the month-end close, and proof that all is well."""
