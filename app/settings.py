@@ -1,20 +1,38 @@
 """What an operator sets in the environment. What people set on a page is in `app.preferences`."""
 
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
+from typing import Literal
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
-from pydantic import Field, PositiveFloat, SecretStr
+from psycopg import ProgrammingError
+from psycopg.conninfo import conninfo_to_dict
+from pydantic import Field, PositiveFloat, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from app.refusals import Invalid
+
+PREFIX = "TRUEUP_"
+
+
+class BadSetting(Invalid):
+    pass
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="TRUEUP_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
 
     database_url: SecretStr | None = None
+    migration_database_url: SecretStr | None = None
     data_dir: Path = Field(default_factory=lambda: user_data_path("trueup"))
     secret_key: SecretStr | None = None
     timezone: ZoneInfo | None = None
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    web_processes: int = Field(default=2, ge=1, le=64)
+    # Only these may say, in X-Forwarded-* headers, where a request came from and that it came over TLS.
+    trusted_proxies: str = "127.0.0.1,::1"
 
     stripe_api_key: SecretStr | None = None
     stripe_webhook_secret: SecretStr | None = None
@@ -36,3 +54,75 @@ class Settings(BaseSettings):
     idempotency_ttl_s: PositiveFloat = 86_400
 
     settlement_inbox: Path | None = None
+
+    event_retention_days: int = Field(default=30, ge=1, le=36_500)
+
+    unknown_alert_count: int = Field(default=100, ge=1)
+    # These three addresses carry their own credentials.
+    alert_webhook_url: SecretStr | None = None
+    heartbeat_url: SecretStr | None = None
+    smtp_url: SecretStr | None = None
+    alert_email_to: str | None = None
+    alert_email_from: str = "trueup@localhost"
+
+    @field_validator("database_url", "migration_database_url")
+    @classmethod
+    def _is_postgresql_url(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not _parses_as_url(url.get_secret_value()):
+            raise ValueError("it must look like postgresql://login:password@host/database")
+        return url
+
+    @field_validator("alert_webhook_url", "heartbeat_url", "smtp_url")
+    @classmethod
+    def _is_address(cls, url: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        schemes = ("smtp://", "smtps://") if info.field_name == "smtp_url" else ("https://", "http://")
+        if url and not url.get_secret_value().startswith(schemes):
+            raise ValueError(f"it must start with {' or '.join(schemes)}")
+        return url
+
+    @field_validator("alert_email_to")
+    @classmethod
+    def _has_mail_server(cls, recipients: str | None, info: ValidationInfo) -> str | None:
+        if recipients and not info.data.get("smtp_url"):
+            raise ValueError(f"it needs {PREFIX}SMTP_URL")
+        return recipients
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _are_networks(cls, proxies: str) -> str:
+        networks(proxies)
+        return proxies
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give another process these same settings."""
+        values = {name: getattr(self, name) for name in sorted(self.model_fields_set)}
+        return {
+            PREFIX + name.upper(): value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+            for name, value in values.items()
+            if value is not None
+        }
+
+
+def read_settings() -> Settings:
+    """Names each variable that is wrong, and never its value, which may be a secret."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        faults = [
+            f"{PREFIX}{str(fault['loc'][0]).upper()} is not valid: "
+            f"{fault['msg'].removeprefix('Value error, ')}."
+            for fault in error.errors()
+        ]
+        raise BadSetting(" ".join([*faults, "Correct or unset it."])) from None
+
+
+def networks(listed: str) -> list[IPv4Network | IPv6Network]:
+    return [ip_network(network.strip()) for network in listed.split(",")]
+
+
+def _parses_as_url(url: str) -> bool:
+    try:
+        conninfo_to_dict(url)
+    except ProgrammingError:
+        return False
+    return url.startswith(("postgresql://", "postgres://"))

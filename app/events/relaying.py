@@ -4,6 +4,7 @@ A worker leases an endpoint, sends it a batch with no transaction open, and reco
 between, the lease runs out and the batch is sent again.
 """
 
+import threading
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -20,7 +21,7 @@ from app.events.sending import CONNECTIONS, TIMEOUT_S, Reply, Round
 _BATCH = 500
 # Twice what the slowest round takes.
 _LEASE = timedelta(seconds=4 * TIMEOUT_S)
-# A busy relay still ends its run this often, so that the run is recorded and the worker can stop.
+# A busy relay still ends its run this often, so that the run is recorded.
 _RUN_S = 10
 # How soon a new event reaches the others while one receiver hangs.
 _POLL_S = 0.25
@@ -35,7 +36,7 @@ class _Lease:
     ends_at: datetime
 
 
-def relay(db: Database) -> int:
+def relay(db: Database, stopping: threading.Event) -> int:
     """Sends what is due, and returns how many deliveries were accepted."""
     ends = time.monotonic() + _RUN_S
     rounds: list[Future[int]] = []
@@ -52,7 +53,7 @@ def relay(db: Database) -> int:
             return started
 
         running = set(start_rounds(healthy_only=False))
-        while running and time.monotonic() < ends:
+        while running and time.monotonic() < ends and not stopping.is_set():
             running = wait(running, _POLL_S, FIRST_COMPLETED).not_done
             running.update(start_rounds(healthy_only=False))
         # Time is up, but the others are served for as long as a slow receiver keeps the run open.

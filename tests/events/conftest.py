@@ -16,3 +16,8 @@ def publish(db):
 @pytest.fixture
 def subscribe(db):
     return lambda receiver: db.run(lambda tx: events.add_endpoint(tx, receiver.url))
+
+
+@pytest.fixture
+def relay(runtime):
+    return lambda: events.relay(runtime.db, runtime.stopping)

@@ -66,14 +66,16 @@ def test_pruning_keeps_the_cursor_of_a_reader_who_missed_nothing(db, clock, publ
         read(db, after=a)
 
 
-def test_an_event_kept_for_a_retry_is_no_cursor_across_the_gap(db, clock, publish, subscribe, receiver):
+def test_an_event_kept_for_a_retry_is_no_cursor_across_the_gap(
+    db, relay, clock, publish, subscribe, receiver
+):
     subscribe(receiver)
     receiver.status = 500
     publish("refused")
-    events.relay(db)
+    relay()
     receiver.status = 200
     publish("pruned", "last")
-    events.relay(db)
+    relay()
     refused, *_ = read(db)
     clock.advance(days=31)
 
@@ -81,15 +83,15 @@ def test_an_event_kept_for_a_retry_is_no_cursor_across_the_gap(db, clock, publis
 
     with pytest.raises(UnknownCursor):
         read(db, after=refused)
-    assert events.relay(db) == 1
+    assert relay() == 1
 
 
-def test_pruning_waits_for_a_paused_receiver(db, clock, publish, subscribe, receiver):
+def test_pruning_waits_for_a_paused_receiver(db, relay, clock, publish, subscribe, receiver):
     subscribe(receiver)
     db.run(lambda tx: events.pause_endpoint(tx, 1))
     publish("a", "b", "c")
-    assert events.relay(db) == 0
+    assert relay() == 0
     clock.advance(days=31)
     assert events.prune(db, keep=MONTH) == 0
     db.run(lambda tx: events.resume_endpoint(tx, 1))
-    assert events.relay(db) == 3
+    assert relay() == 3

@@ -15,12 +15,12 @@ def names(receiver):
     return [body["data"]["name"] for body in receiver.bodies]
 
 
-def test_a_receiver_gets_each_new_event_once_and_signed(db, publish, subscribe, receiver):
+def test_a_receiver_gets_each_new_event_once_and_signed(db, relay, publish, subscribe, receiver):
     publish("before it was added")
     secret = subscribe(receiver)
     publish("Đơn 101")
 
-    assert (events.relay(db), events.relay(db)) == (1, 0)
+    assert (relay(), relay()) == (1, 0)
 
     ((headers, body),) = receiver.requests
     event = events.read_feed(db, after=None, limit=2)[1]
@@ -29,64 +29,68 @@ def test_a_receiver_gets_each_new_event_once_and_signed(db, publish, subscribe, 
     assert (endpoint(db).backlog, endpoint(db).waiting_since) == (0, None)
 
 
-def test_a_payments_events_arrive_in_order(db, publish, subscribe, receiver):
+def test_a_payments_events_arrive_in_order(db, relay, publish, subscribe, receiver):
     subscribe(receiver)
     publish(*range(30), payment_id="pay_1")
-    events.relay(db)
+    relay()
     assert names(receiver) == list(range(30))
 
 
-def test_two_workers_send_several_batches_once_between_them(db, publish, subscribe, receiver, monkeypatch):
+def test_two_workers_send_several_batches_once_between_them(
+    db, relay, publish, subscribe, receiver, monkeypatch
+):
     monkeypatch.setattr(relaying, "_BATCH", 20)
     subscribe(receiver)
     publish(*range(70))
     with ThreadPoolExecutor() as workers:
-        assert sum(workers.map(events.relay, [db, db])) == 70
+        assert sum(workers.map(lambda _: relay(), range(2))) == 70
     assert sorted(names(receiver)) == list(range(70))
 
 
-def test_a_refused_event_backs_off_dies_and_is_replayed(db, clock, publish, subscribe, receiver):
+def test_a_refused_event_backs_off_dies_and_is_replayed(db, relay, clock, publish, subscribe, receiver):
     subscribe(receiver)
     receiver.status = 500
     publish("a")
-    events.relay(db)
+    relay()
     for attempts, gap in enumerate(deliveries.RETRY_GAPS, start=1):
         clock.advance(seconds=gap.total_seconds() / 10)
-        events.relay(db)
+        relay()
         assert len(receiver.requests) == attempts
         clock.advance(seconds=gap.total_seconds())
-        events.relay(db)
+        relay()
     assert (endpoint(db).backlog, endpoint(db).dead, endpoint(db).last_error) == (0, 1, "Answered HTTP 500")
 
     receiver.status = 204
     clock.advance(days=2)
-    assert events.relay(db) == 0
+    assert relay() == 0
     assert db.run(lambda tx: events.replay(tx, 1)) == 1
-    assert events.relay(db) == 1
+    assert relay() == 1
     assert len({headers["webhook-id"] for headers, _ in receiver.requests}) == 1
     assert (endpoint(db).dead, endpoint(db).last_error) == (0, None)
 
 
-def test_a_worker_that_dies_after_sending_loses_nothing(db, clock, publish, subscribe, receiver, monkeypatch):
+def test_a_worker_that_dies_after_sending_loses_nothing(
+    db, relay, clock, publish, subscribe, receiver, monkeypatch
+):
     subscribe(receiver)
     publish("a")
     with monkeypatch.context() as crash:
         crash.setattr(relaying, "_record", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            events.relay(db)
+            relay()
     clock.advance(minutes=2)
-    events.relay(db)
+    relay()
     assert names(receiver) == ["a", "a"]
 
 
-def test_a_hanging_receiver_holds_up_nobody(db, publish, subscribe, new_receiver):
+def test_a_hanging_receiver_holds_up_nobody(db, relay, publish, subscribe, new_receiver):
     hanging, healthy = new_receiver(), new_receiver()
     hanging.answering.clear()
     subscribe(hanging)
     subscribe(healthy)
     publish("first")
     with ThreadPoolExecutor() as worker:
-        worker.submit(events.relay, db)
+        worker.submit(relay)
         hanging.await_request()
         healthy.await_request()
         publish("while it hangs")
@@ -95,57 +99,59 @@ def test_a_hanging_receiver_holds_up_nobody(db, publish, subscribe, new_receiver
         hanging.answering.set()
 
 
-def test_a_receiver_that_never_answers_times_out(db, publish, subscribe, receiver, monkeypatch):
+def test_a_receiver_that_never_answers_times_out(db, relay, publish, subscribe, receiver, monkeypatch):
     monkeypatch.setattr(sending, "TIMEOUT_S", 0.1)
     receiver.answering.clear()
     subscribe(receiver)
     publish("a")
-    assert events.relay(db) == 0
+    assert relay() == 0
     assert (endpoint(db).backlog, endpoint(db).last_error) == (1, "No answer in 0.1 s")
 
 
-def test_an_overloaded_receiver_gets_the_rest_that_it_asks_for(db, clock, publish, subscribe, receiver):
+def test_an_overloaded_receiver_gets_the_rest_that_it_asks_for(
+    db, relay, clock, publish, subscribe, receiver
+):
     subscribe(receiver)
     receiver.status, receiver.reply_headers = 429, {"Retry-After": "120"}
     publish("a", "b", "c", payment_id="pay_1")
-    events.relay(db)
+    relay()
     receiver.status = 200
     clock.advance(seconds=60)
-    assert events.relay(db) == 0
+    assert relay() == 0
     clock.advance(seconds=61)
-    events.relay(db)
+    relay()
     assert names(receiver) == ["a", "a", "b", "c"]
 
 
-def test_gone_disables_a_receiver_and_keeps_its_events(db, clock, publish, subscribe, receiver):
+def test_gone_disables_a_receiver_and_keeps_its_events(db, relay, clock, publish, subscribe, receiver):
     subscribe(receiver)
     receiver.status = 410
     publish("a")
-    events.relay(db)
+    relay()
     publish("b")
     clock.advance(hours=1)
-    events.relay(db)
+    relay()
     assert names(receiver) == ["a"]
     assert endpoint(db).disabled_at
     assert endpoint(db).backlog == 2
 
 
-def test_a_redirect_is_a_failure_and_is_not_followed(db, publish, subscribe, new_receiver):
+def test_a_redirect_is_a_failure_and_is_not_followed(db, relay, publish, subscribe, new_receiver):
     moved, elsewhere = new_receiver(), new_receiver()
     moved.status, moved.reply_headers = 307, {"Location": elsewhere.url}
     subscribe(moved)
     publish("a")
-    assert events.relay(db) == 0
+    assert relay() == 0
     assert elsewhere.requests == []
 
 
 def test_a_name_that_comes_to_mean_a_link_local_address_gets_nothing(
-    db, publish, subscribe, receiver, monkeypatch
+    db, relay, publish, subscribe, receiver, monkeypatch
 ):
     subscribe(receiver)
     # Only the guard sees this answer. Were it to fail, the event would go to the loopback receiver.
     monkeypatch.setattr(addresses, "getaddrinfo", lambda *_, **__: [(0, 0, 0, "", ("169.254.0.1", 0))])
     publish("a")
-    events.relay(db)
+    relay()
     assert receiver.requests == []
     assert "link-local" in endpoint(db).last_error

@@ -1,0 +1,20 @@
+from standardwebhooks import Webhook
+
+from app.access import keys
+
+
+def test_endpoints_add_prints_the_secret_that_signs_what_the_outbox_job_sends(trueup, publish, receiver):
+    (secret,) = trueup("endpoints", "add", receiver.url).stdout.splitlines()
+    publish("a")
+    trueup("jobs", "run", "outbox")
+    ((headers, body),) = receiver.requests
+    assert Webhook(secret).verify(body, headers)["data"] == {"name": "a"}
+
+
+def test_endpoints_add_says_what_an_address_looks_like(trueup):
+    assert "looks like https://" in trueup.refused("endpoints", "add", "orders")
+
+
+def test_keys_add_prints_a_key_and_nothing_else(trueup, db):
+    (key,) = trueup("keys", "add", "checkout").stdout.splitlines()
+    assert db.run(lambda tx: keys.authenticate(tx, key)).name == "checkout"
