@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,8 @@ class NoGateway(Unavailable):
 class Runtime:
     settings: Settings
     db: Database
+    stopping: threading.Event = field(default_factory=threading.Event)
+    """Set when the process has been asked to stop. Long work looks at it between items."""
 
     @property
     def has_gateway(self) -> bool:

@@ -1,33 +1,84 @@
-"""Brings a database to the schema that this code expects.
+"""Brings a database to the schema that this code expects, or says why it is not there.
 
 Tables change through Alembic revisions, which run the files in `sql/migrations`. Functions, triggers, views
 and grants stand once each in `sql/routines`, and are applied again whenever their text changes.
 """
 
 import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import quote
 
 import psycopg
 import sqlalchemy
-from alembic import command
-from alembic.config import Config
+from psycopg.errors import InsufficientPrivilege, LockNotAvailable
 
 from app import resources
+from app.refusals import Conflict, Unavailable
+
+APPLICATION_ROLE = "trueup_app"
+
+_CONNECT_TIMEOUT_S = 5
+# Fail rather than queue behind a long transaction, with every payment queued behind us.
+_LOCK_TIMEOUT_S = 10
+
+
+class CannotConnect(Unavailable):
+    pass
+
+
+class DatabaseBusy(Unavailable):
+    pass
+
+
+class LoginLacksRights(Conflict):
+    pass
+
+
+class SchemaOutdated(Conflict):
+    pass
+
+
+class SchemaTooNew(Conflict):
+    pass
 
 
 def migrate(url: str) -> None:
     """All or nothing, and safe to run from several processes at once."""
-    engine = sqlalchemy.create_engine(
-        "postgresql+psycopg://", creator=lambda: psycopg.connect(url), poolclass=sqlalchemy.NullPool
-    )
-    with engine.begin() as connection:
+    advice = "Set TRUEUP_MIGRATION_DATABASE_URL to a login that owns the database."
+    with _transaction(url, advice) as connection:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtextextended('migrate', 0))")
-        # Fail rather than queue behind a long transaction, with every payment queued behind us.
-        connection.exec_driver_sql("SET LOCAL lock_timeout = '10s'")
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(resources.folder("sql") / "migrations"))
-        command.upgrade(config, "head")
-        _apply_routines(connection)
+        connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT_S}s'")
+        if _revision(connection) != revisions()[-1]:
+            _upgrade(connection)
+        if not _has_current_routines(connection):
+            run_files(connection, _routines())
+            connection.exec_driver_sql("UPDATE routines_version SET digest = %s", (digest(_routines()),))
+
+
+def require_current(url: str) -> None:
+    advice = f"As an administrator, run `GRANT {APPLICATION_ROLE} TO <login>`."
+    with _transaction(url, advice) as connection:
+        revision = _revision(connection)
+        if revision is None:
+            raise SchemaOutdated("The database has no Trueup tables yet. Run `trueup migrate`.")
+        if revision != revisions()[-1] or not _has_current_routines(connection):
+            raise SchemaOutdated(
+                "The database was last migrated by another version of Trueup. "
+                "Take a backup, then run `trueup migrate`."
+            )
+
+
+def restricted(owner_url: str) -> str:
+    """The same login, giving up all rights but the application role's."""
+    return f"{owner_url}{'&' if '?' in owner_url else '?'}options={quote(f'-crole={APPLICATION_ROLE}')}"
+
+
+def revisions() -> list[str]:
+    """Oldest first. Read from the files' names, because Alembic is slow to load."""
+    versions = resources.folder("sql") / "migrations" / "versions"
+    return sorted(path.name.partition("_")[0] for path in versions.glob("*.py"))
 
 
 def run_files(connection: sqlalchemy.Connection, folder: Path) -> None:
@@ -40,9 +91,61 @@ def digest(folder: Path) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.rglob("*.sql")))).hexdigest()
 
 
-def _apply_routines(connection: sqlalchemy.Connection) -> None:
-    folder = resources.folder("sql") / "routines"
-    current = digest(folder)
-    if connection.exec_driver_sql("SELECT digest FROM routines_version").scalar() != current:
-        run_files(connection, folder)
-        connection.exec_driver_sql("UPDATE routines_version SET digest = %s", (current,))
+def connect(url: str) -> psycopg.Connection[tuple[object, ...]]:
+    """For start-up and maintenance, where the person needs PostgreSQL's own reason for a failure."""
+    try:
+        return psycopg.connect(url, connect_timeout=_CONNECT_TIMEOUT_S, client_encoding="utf8")
+    except psycopg.OperationalError as error:
+        raise CannotConnect(
+            f"Cannot connect to the database: {str(error).splitlines()[0]}. "
+            "Check that PostgreSQL is running, and that TRUEUP_DATABASE_URL is right."
+        ) from error
+
+
+@contextmanager
+def _transaction(url: str, advice_on_rights: str) -> Iterator[sqlalchemy.Connection]:
+    engine = sqlalchemy.create_engine(
+        "postgresql+psycopg://", creator=lambda: connect(url), poolclass=sqlalchemy.NullPool
+    )
+    try:
+        with engine.begin() as connection:
+            yield connection
+    except sqlalchemy.exc.DBAPIError as error:
+        if isinstance(error.orig, InsufficientPrivilege):
+            reason = error.orig.diag.message_primary
+            raise LoginLacksRights(f"PostgreSQL refuses this login: {reason}. {advice_on_rights}") from error
+        if isinstance(error.orig, LockNotAvailable):
+            raise DatabaseBusy(
+                "A long transaction, such as an import, is in the way. Nothing changed: try again after it."
+            ) from error
+        raise
+
+
+def _revision(connection: sqlalchemy.Connection) -> str | None:
+    if not connection.exec_driver_sql("SELECT to_regclass('alembic_version')").scalar():
+        return None
+    revision: str = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()
+    if revision not in revisions():
+        raise SchemaTooNew(
+            f"The database is at schema {revision}, and this Trueup knows only up to {revisions()[-1]}. "
+            "Install the newer Trueup that migrated it, or restore a backup from before the upgrade."
+        )
+    return revision
+
+
+def _upgrade(connection: sqlalchemy.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    location = str(resources.folder("sql") / "migrations")
+    config.set_main_option("script_location", location.replace("%", "%%"))
+    command.upgrade(config, "head")
+
+
+def _routines() -> Path:
+    return resources.folder("sql") / "routines"
+
+
+def _has_current_routines(connection: sqlalchemy.Connection) -> bool:
+    return connection.exec_driver_sql("SELECT digest FROM routines_version").scalar() == digest(_routines())

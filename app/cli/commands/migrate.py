@@ -1,0 +1,18 @@
+"""`trueup migrate`"""
+
+import click
+
+
+@click.command("migrate")
+def command() -> None:
+    """Bring the database to this version's schema.
+
+    It is all or nothing, and safe to repeat. The private database migrates by itself.
+    """
+    from app.db import schema
+    from app.settings import read_settings
+    from app.startup import owner_url
+
+    with owner_url(read_settings()) as url:
+        schema.migrate(url)
+    click.echo(f"The database is at schema {schema.revisions()[-1]}.")

@@ -1,0 +1,38 @@
+"""What a command is handed: an open runtime, and the name under which it acts."""
+
+from __future__ import annotations
+
+import functools
+import os
+import pwd
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Concatenate, ParamSpec
+
+import click
+
+if TYPE_CHECKING:
+    from app.runtime import Runtime
+
+P = ParamSpec("P")
+
+
+def pass_runtime(command: Callable[Concatenate[Runtime, P], None]) -> Callable[P, None]:
+    """Opens the runtime for as long as the command runs, unless the caller put one in click's context."""
+
+    @functools.wraps(command)
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        from app.settings import read_settings
+        from app.startup import open_runtime
+
+        context = click.get_current_context()
+        command(context.obj or context.with_resource(open_runtime(read_settings())), *args, **kwargs)
+
+    return run
+
+
+def actor() -> str:
+    """The process's user, since anyone can set `$USER`. In a container it may have no name."""
+    try:
+        return f"cli:{pwd.getpwuid(os.getuid()).pw_name}"
+    except KeyError:
+        return f"cli:{os.getuid()}"

@@ -1,0 +1,1 @@
+"""Runs the dashboard and the API under gunicorn, with the worker beside them."""

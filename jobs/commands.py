@@ -1,0 +1,59 @@
+"""`trueup worker` and `trueup jobs`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from app.cli.invocation import actor, pass_runtime
+
+if TYPE_CHECKING:
+    from app.runtime import Runtime
+
+
+@click.command()
+@pass_runtime
+def worker(runtime: Runtime) -> None:
+    """Run the background jobs, without the web server.
+
+    Any number of workers can share a database. On SIGTERM a worker finishes what it is doing, then exits.
+    """
+    from app import logs
+    from app.server.stopping import die_with_supervisor, stop_on_signal
+    from jobs.framework import job
+    from jobs.framework.worker import Worker
+
+    logs.set_level(runtime.settings.log_level)
+    stop_on_signal(runtime.stopping)
+    die_with_supervisor()
+    Worker(runtime, [job.load(name) for name in job.names()]).run()
+
+
+@click.group()
+def jobs() -> None:
+    """List the background jobs, or run one."""
+
+
+@jobs.command("list")
+def list_jobs() -> None:
+    """Show each job's name and what it does."""
+    from jobs.framework import job
+
+    width = max(map(len, job.names()))
+    for name in job.names():
+        click.echo(f"{name:{width}}  {job.load(name).description}")
+
+
+@jobs.command()
+@click.argument("name")
+@pass_runtime
+def run(runtime: Runtime, name: str) -> None:
+    """Run a job once, here and now. If a worker is running it, wait for that run first."""
+    from jobs.framework import job
+    from jobs.framework.running import run_now
+
+    finished = run_now(runtime, job.load(name), actor())
+    if finished.error:
+        raise click.ClickException(finished.error)
+    click.echo(finished.outcome or "Done.")
