@@ -1,0 +1,103 @@
+"""Runs the web server and the worker as children, and stops them together.
+
+They start as new interpreters and not as forks, so the caller may have threads and connections of its own.
+"""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+
+from app import logs
+from app.refusals import Unavailable
+from app.runtime import Runtime
+from app.server.stopping import LIFELINE, stop_on_signal
+from app.settings import PREFIX
+
+SITE = "app.server.site:create_site"
+
+_WATCH_EVERY_S = 0.2
+# So that a worker that cannot start does not spin.
+_RESTART_AFTER_S = 2
+# Under systemd's 90. What is killed after it is rolled back, and taken up by the next worker.
+_STOP_WITHIN_S = 80
+
+log = structlog.get_logger()
+
+
+class ServerStopped(Unavailable):
+    pass
+
+
+def supervise(runtime: Runtime, listener: socket.socket, *, jobs: bool = True, site: str = SITE) -> None:
+    """Returns after SIGTERM or Ctrl-C. `site` names a function from a runtime to the WSGI app to serve."""
+    logs.set_level(runtime.settings.log_level)
+    stop_on_signal(runtime.stopping)
+    with _children(runtime) as children, listener:
+        web = children.start("app.server.web", site, str(listener.fileno()), sharing=listener)
+        worker = children.start("app.cli", "worker") if jobs else None
+        while web.poll() is None and not runtime.stopping.wait(_WATCH_EVERY_S):
+            if worker and worker.poll() is not None and not runtime.stopping.wait(_RESTART_AFTER_S):
+                log.error("worker.restarting", exit_code=worker.returncode)
+                worker = children.start("app.cli", "worker")
+        # A signal sent to the whole process group can end the web server just before it reaches us.
+        if not runtime.stopping.wait(_WATCH_EVERY_S):
+            raise ServerStopped(f"The web server stopped with exit code {web.returncode}. See the log above.")
+
+
+class _Children:
+    def __init__(self, environment: dict[str, str], lifeline: int) -> None:
+        self._environment = environment | {LIFELINE: str(lifeline)}
+        self._lifeline = lifeline
+        self._running: list[subprocess.Popen[bytes]] = []
+
+    def start(
+        self, module: str, *words: str, sharing: socket.socket | None = None
+    ) -> subprocess.Popen[bytes]:
+        child = subprocess.Popen(
+            # Without -P, a folder named `app` in the current directory would be imported in place of ours.
+            [sys.executable, "-P", "-m", module, *words],
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            pass_fds=[self._lifeline, *([sharing.fileno()] if sharing else [])],
+        )
+        self._running = [*(other for other in self._running if other.poll() is None), child]
+        return child
+
+    def stop(self) -> None:
+        deadline = time.monotonic() + _STOP_WITHIN_S
+        for child in self._running:
+            child.terminate()
+        for child in self._running:
+            try:
+                child.wait(max(0, deadline - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                log.warning("child.killed", pid=child.pid)
+                child.kill()
+                child.wait()
+
+
+@contextmanager
+def _children(runtime: Runtime) -> Iterator[_Children]:
+    lifeline, held_open = os.pipe()
+    children = _Children(_environment(runtime), lifeline)
+    try:
+        yield children
+    finally:
+        children.stop()
+        os.close(held_open)
+        os.close(lifeline)
+
+
+def _environment(runtime: Runtime) -> dict[str, str]:
+    """The runtime's settings and no others, with the login that it uses and not the one that migrates."""
+    environment = {name: value for name, value in os.environ.items() if not name.upper().startswith(PREFIX)}
+    environment |= runtime.settings.as_environment() | {f"{PREFIX}DATABASE_URL": runtime.db.url}
+    environment.pop(f"{PREFIX}MIGRATION_DATABASE_URL", None)
+    # Otherwise macOS aborts gunicorn's forks when they first resolve a host name.
+    return environment | {"OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES"}

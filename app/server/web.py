@@ -1,0 +1,81 @@
+"""The web server's own process: `python -m app.server.web SITE LISTENING_FD`."""
+
+import gc
+import pkgutil
+import sys
+from wsgiref.types import WSGIApplication
+
+from gunicorn.app.base import BaseApplication
+from gunicorn.glogging import Logger
+
+from app import logs
+from app.refusals import Refusal
+from app.runtime import Runtime
+from app.server.edge import behind_proxies, logged
+from app.server.listening import BACKLOG
+from app.server.stopping import die_with_supervisor
+from app.settings import networks, read_settings
+from app.startup import open_runtime
+
+# A request that waits for the gateway holds a thread and nothing else, and threads start only when needed.
+# Two processes cover 280 payments a second at one second each, with room left for the dashboard.
+_THREADS = 256
+# Longer than a load balancer's usual 60, so that it never sends a request down a connection as we close it.
+_KEEP_ALIVE_S = 75
+# On top of the gateway's timeout, for a request in flight at SIGTERM.
+_GRACE_S = 30
+
+
+class _OurLog(Logger):  # type: ignore[misc]
+    def setup(self, _config: object) -> None:
+        self.error_log.propagate = True
+
+
+class _Gunicorn(BaseApplication):  # type: ignore[misc]
+    def __init__(self, application: WSGIApplication, options: dict[str, object]) -> None:
+        self._application = application
+        self._options = options
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> WSGIApplication:
+        return self._application
+
+
+def _options(runtime: Runtime, listening_fd: str) -> dict[str, object]:
+    return {
+        "bind": f"fd://{listening_fd}",
+        "backlog": BACKLOG,
+        "worker_class": "gthread",
+        "workers": runtime.settings.web_processes,
+        "threads": _THREADS,
+        "keepalive": _KEEP_ALIVE_S,
+        "graceful_timeout": int(runtime.settings.gateway_timeout_s) + _GRACE_S,
+        "logger_class": _OurLog,
+        "control_socket_disable": True,
+        # `behind_proxies` is the one place that believes a forwarded header.
+        "forwarded_allow_ips": "",
+        "post_fork": lambda _arbiter, _worker: die_with_supervisor(),
+    }
+
+
+def _serve(site: str, listening_fd: str) -> None:
+    with open_runtime(read_settings()) as runtime:
+        logs.set_level(runtime.settings.log_level)
+        application = logged(pkgutil.resolve_name(site)(runtime))
+        application = behind_proxies(application, networks(runtime.settings.trusted_proxies))
+        # The forks must not share a connection. They do share what is loaded, if the collector leaves it be.
+        runtime.db.engine.dispose()
+        gc.freeze()
+        _Gunicorn(application, _options(runtime, listening_fd)).run()
+
+
+if __name__ == "__main__":
+    die_with_supervisor()
+    try:
+        _serve(*sys.argv[1:])
+    except Refusal as refusal:
+        sys.exit(f"Error: {refusal}")
