@@ -1,0 +1,165 @@
+"""Which of Stripe's endpoints answers each of Trueup's questions."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from app.gateways import (
+    Answered,
+    Balance,
+    BalanceTransaction,
+    Charge,
+    Deadline,
+    Dispute,
+    Event,
+    Intent,
+    Outcome,
+    Page,
+    Payout,
+    Refund,
+    Request,
+    Session,
+)
+from app.gateways.stripe import reading, webhooks
+from app.gateways.stripe.client import Client
+from app.gateways.stripe.reading import Json
+from app.gateways.stripe.requests import StripeRequests, is_intent
+from app.settings import Settings
+
+T = TypeVar("T")
+
+# The most that Stripe gives.
+PAGE_SIZE = 100
+
+# By operation: the path, and how to read the reply. Committed requests name these, so none is ever renamed.
+_WRITES: dict[str, tuple[str, Callable[[Json], Any]]] = {
+    "create_intent": ("payment_intents", reading.intent),
+    "confirm": ("payment_intents/{}/confirm", reading.intent),
+    "capture": ("payment_intents/{}/capture", reading.intent),
+    "cancel": ("payment_intents/{}/cancel", reading.intent),
+    "create_session": ("checkout/sessions", reading.session),
+    "expire_session": ("checkout/sessions/{}/expire", reading.session),
+    "create_refund": ("refunds", reading.refund),
+}
+# The same, and what to expand.
+_READS: dict[str, tuple[str, Callable[[Json], Any], list[str]]] = {
+    "get_intent": ("payment_intents/{}", reading.intent, ["latest_charge"]),
+    "get_session": ("checkout/sessions/{}", reading.session, ["payment_intent.latest_charge"]),
+    "get_charge": ("charges/{}", reading.charge, []),
+    "get_refund": ("refunds/{}", reading.refund, []),
+    "get_dispute": ("disputes/{}", reading.dispute, []),
+    "get_balance": ("balance", reading.balance, []),
+    "list_intents": ("payment_intents", reading.intent, ["data.latest_charge"]),
+    "list_sessions": ("checkout/sessions", reading.session, ["data.payment_intent.latest_charge"]),
+    "list_refunds": ("refunds", reading.refund, []),
+    "list_payouts": ("payouts", reading.payout, []),
+    "list_balance_transactions": ("balance_transactions", reading.balance_transaction, ["data.source"]),
+}
+
+
+class StripeGateway(StripeRequests):
+    name = "stripe"
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.stripe_api_key is None:
+            raise ValueError("A Stripe gateway needs an API key.")
+        self._client = Client(settings.stripe_api_key.get_secret_value(), settings.stripe_api_base)
+        secrets = settings.stripe_webhook_secret.get_secret_value() if settings.stripe_webhook_secret else ""
+        self._webhook_secrets = secrets.replace(",", " ").split()
+
+    def send(self, request: Request[T], deadline: Deadline) -> Outcome[T]:
+        path, read = _WRITES[request.operation]
+        params = request.params | {"idempotency_key": request.key, "stripe_version": request.api_version}
+        return self._client.call(
+            request.operation, "post", _path(path, request.target_ref or ""), params, read, deadline
+        )
+
+    def get_intent(self, ref: str, deadline: Deadline) -> Outcome[Intent]:
+        return self._get("get_intent", ref, deadline)
+
+    def get_session(self, ref: str, deadline: Deadline) -> Outcome[Session]:
+        return self._get("get_session", ref, deadline)
+
+    def get_charge(self, payment_ref: str, deadline: Deadline) -> Outcome[Charge | None]:
+        if not is_intent(payment_ref):
+            return self._get("get_charge", payment_ref, deadline)
+        found = self.get_intent(payment_ref, deadline)
+        return Answered(found.value.charge, found.call) if isinstance(found, Answered) else found
+
+    def get_refund(self, ref: str, deadline: Deadline) -> Outcome[Refund]:
+        return self._get("get_refund", ref, deadline)
+
+    def get_dispute(self, ref: str, deadline: Deadline) -> Outcome[Dispute]:
+        return self._get("get_dispute", ref, deadline)
+
+    def get_balance(self, deadline: Deadline) -> Outcome[Balance]:
+        return self._get("get_balance", "", deadline)
+
+    def refunds_of(
+        self, payment_ref: str, deadline: Deadline, *, after: str | None = None
+    ) -> Outcome[Page[Refund]]:
+        field = "payment_intent" if is_intent(payment_ref) else "charge"
+        return self._list("list_refunds", {field: payment_ref}, after, deadline)
+
+    def intents_since(
+        self, since: datetime, deadline: Deadline, *, after: str | None = None
+    ) -> Outcome[Page[Intent]]:
+        return self._list("list_intents", {"created": {"gte": since}}, after, deadline, skip_unsupported=True)
+
+    def sessions_since(
+        self, since: datetime, deadline: Deadline, *, after: str | None = None
+    ) -> Outcome[Page[Session]]:
+        return self._list(
+            "list_sessions", {"created": {"gte": since}}, after, deadline, skip_unsupported=True
+        )
+
+    def refunds_since(
+        self, since: datetime, deadline: Deadline, *, after: str | None = None
+    ) -> Outcome[Page[Refund]]:
+        return self._list("list_refunds", {"created": {"gte": since}}, after, deadline, skip_unsupported=True)
+
+    def payouts_since(
+        self, since: datetime, deadline: Deadline, *, after: str | None = None
+    ) -> Outcome[Page[Payout]]:
+        return self._list("list_payouts", {"created": {"gte": since}}, after, deadline)
+
+    def balance_transactions_between(
+        self, start: datetime, end: datetime, deadline: Deadline, *, after: str | None = None
+    ) -> Outcome[Page[BalanceTransaction]]:
+        return self._list(
+            "list_balance_transactions", {"created": {"gte": start, "lt": end}}, after, deadline
+        )
+
+    def balance_transactions_of(
+        self, payout_ref: str, deadline: Deadline, *, after: str | None = None
+    ) -> Outcome[Page[BalanceTransaction]]:
+        return self._list("list_balance_transactions", {"payout": payout_ref}, after, deadline)
+
+    def read_webhook(self, body: bytes, signature: str | None, *, now: datetime) -> Event:
+        webhooks.verify(body, signature or "", self._webhook_secrets, now)
+        return webhooks.read(body)
+
+    def _get(self, operation: str, ref: str, deadline: Deadline) -> Outcome[Any]:
+        path, read, expand = _READS[operation]
+        return self._client.call(operation, "get", _path(path, ref), {"expand": expand}, read, deadline)
+
+    def _list(
+        self,
+        operation: str,
+        filters: Json,
+        after: str | None,
+        deadline: Deadline,
+        *,
+        skip_unsupported: bool = False,
+    ) -> Outcome[Page[Any]]:
+        path, read, expand = _READS[operation]
+        params = filters | {"limit": PAGE_SIZE, "starting_after": after, "expand": expand}
+        read_page = partial(reading.page, read, skip_unsupported=skip_unsupported)
+        return self._client.call(operation, "get", f"/v1/{path}", params, read_page, deadline)
+
+
+def _path(template: str, ref: str) -> str:
+    """A reference may come from an imported file, so it is quoted."""
+    return "/v1/" + template.format(quote(ref, safe=""))
