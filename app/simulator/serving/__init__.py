@@ -1,0 +1,1 @@
+"""The simulator over HTTP: Stripe's API, the pages that customers see, and the controls."""

@@ -1,0 +1,82 @@
+"""Puts the simulator together."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Self
+
+from app.simulator.faults import Faults
+from app.simulator.record import Record
+from app.simulator.serving.api import Api
+from app.simulator.serving.endpoints import Endpoints
+from app.simulator.serving.http import Connection, Request, Server
+from app.simulator.serving.pages import Pages
+from app.simulator.stripe.account import Account
+from app.simulator.stripe.balance import Balance
+from app.simulator.stripe.charges import Charges
+from app.simulator.stripe.disputes import Disputes
+from app.simulator.stripe.intents import Intents
+from app.simulator.stripe.refunds import Refunds
+from app.simulator.stripe.sessions import Sessions
+from app.simulator.webhooks import Webhooks
+
+# How often holds, sessions and late calls are looked at while no call comes in.
+TICK_S = 0.05
+
+
+class Simulator:
+    """Serves from a thread of its own until it is closed. See `docs/simulator.md`."""
+
+    api_key = "sk_test_simulator"
+    webhook_secret = "whsec_simulator"
+
+    def __init__(self, *, clock: Callable[[], datetime] = lambda: datetime.now(UTC), port: int = 0) -> None:
+        self.server = Server(self._handle, port)
+        self.url = self.server.url
+        self.faults = Faults()
+        self.webhooks = Webhooks(self.webhook_secret, clock, self.faults)
+        self._account = account = Account(clock, self.webhooks.announce)
+        self.terms = account.terms
+        self.balance = Balance(account)
+        self.disputes = Disputes(account, self.balance)
+        self.intents = Intents(account, Charges(account, self.balance, self.disputes), self.url)
+        self.sessions = Sessions(account, self.intents, self.url)
+        self.refunds = Refunds(account, self.balance, self.disputes)
+        self.record = Record(account, self.balance)
+        endpoints = Endpoints(account, self.intents, self.sessions, self.refunds, self.balance)
+        self.api = Api(self.api_key, account, endpoints, self.faults, self.webhooks)
+        self._pages = Pages(account, self.intents, self.sessions)
+        self.server.come_up()
+        self.server.loop.call_soon_threadsafe(self._tick)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """What points Trueup at this simulator, by the names of `Settings`."""
+        return {
+            "stripe_api_base": self.url,
+            "stripe_api_key": self.api_key,
+            "stripe_webhook_secret": self.webhook_secret,
+        }
+
+    def catch_up(self) -> None:
+        """After moving the clock: expires holds and sessions, and raises their events, before returning."""
+        self._account.catch_up()
+
+    def close(self) -> None:
+        self.webhooks.close()
+        self.server.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _handle(self, request: Request, connection: Connection) -> None:
+        if request.path.startswith(("/pay/", "/authenticate/")):
+            connection.reply(self._pages.handle(request))
+        else:
+            self.api.handle(request, connection)
+
+    def _tick(self) -> None:
+        self.server.loop.call_later(TICK_S, self._tick)
+        self.catch_up()

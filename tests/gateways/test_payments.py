@@ -1,0 +1,186 @@
+import json
+import logging
+from dataclasses import asdict
+from datetime import timedelta
+
+import pytest
+
+from app.gateways import Deadline, Refused, Request, UnsupportedAmount, UnsupportedCurrency
+from app.money import Money
+
+RETURN_URL = "http://127.0.0.1/thanks"
+
+
+def test_a_runtime_reaches_the_simulator(paying_runtime):
+    assert paying_runtime.gateway.get_balance(Deadline.after(5)).value.available == ()
+
+
+def test_creating_moves_no_money_and_confirming_does(till, simulator):
+    intent = till.intent("450000 VND", order_id="101")
+    assert (intent.status, simulator.record.captures()) == ("unconfirmed", [])
+    assert till.ask("get_charge", intent.ref) is None
+
+    outcome = till.send(till.confirmation(intent))
+
+    paid = outcome.value
+    assert (paid.status, str(paid.captured)) == ("captured", "450,000 VND")
+    assert (paid.charge.card_brand, paid.charge.card_last4) == ("visa", "4242")
+    assert [charge["id"] for charge in simulator.record.captures(order_id="101")] == [paid.charge_ref]
+    assert (outcome.call.http_status, outcome.call.request_ref[:4]) == (200, "req_")
+
+
+def test_a_request_that_was_stored_as_json_is_the_same_request(till, simulator):
+    request = till.confirmation(till.intent())
+    first = till.send(request)
+    again = till.send(Request(**json.loads(json.dumps(asdict(request), sort_keys=True))))
+    assert (again.value, again.call.replayed, first.call.replayed) == (first.value, True, False)
+    assert len(simulator.record.captures()) == 1
+
+
+def test_a_decline_gives_its_reason_and_stays_payable_until_canceled(till):
+    intent = till.intent()
+    refused = till.send(till.confirmation(intent, "pm_card_chargeDeclinedInsufficientFunds"))
+    assert (refused.code, refused.declined, refused.intent.status) == ("insufficient_funds", True, "declined")
+    assert till.ask("get_intent", intent.ref).decline.code == "insufficient_funds"
+
+    assert till.cancel(intent.ref).value.status == "canceled"
+
+    late = till.send(till.confirmation(intent))
+    assert (late.code, late.declined, late.intent.status) == (
+        "payment_intent_unexpected_state",
+        False,
+        "canceled",
+    )
+
+
+def test_an_unknown_token_does_not_mean_that_the_intent_is_missing(till):
+    refused = till.send(till.confirmation(till.intent(), "pm_nothing"))
+    assert (refused.code, refused.missing) == ("resource_missing", False)
+
+
+@pytest.mark.parametrize("ref", ["pi_nothing", "ch_nothing", "../balance?x=1", "ch_ê 1\r\n"])
+def test_a_reference_that_the_gateway_does_not_know_is_missing(till, ref):
+    assert till.gateway.get_charge(ref, Deadline.after(5)).missing
+
+
+def test_a_partial_capture_releases_the_rest(till):
+    held = till.pay(capture=False)
+    assert (held.status, str(held.captured), held.captures_at_once) == ("authorized", "0.00 USD", False)
+
+    taken = till.send(till.gateway.capture_request("first", held.ref, Money.of("60.00 USD"))).value
+
+    assert (taken.status, str(taken.captured), str(taken.charge.refunded)) == (
+        "captured",
+        "60.00 USD",
+        "0.00 USD",
+    )
+    second = till.send(till.gateway.capture_request("second", held.ref, Money.of("40.00 USD")))
+    assert second.code == "payment_intent_unexpected_state"
+
+
+def test_a_hold_expires_after_a_week(till, clock):
+    held = till.pay(capture=False)
+    assert abs(held.charge.hold_expires_at - clock() - timedelta(days=7)) < timedelta(minutes=1)
+    clock.advance(days=7, minutes=1)
+    lapsed = till.ask("get_intent", held.ref)
+    assert (lapsed.status, lapsed.cancellation_reason) == ("canceled", "expired")
+
+
+@pytest.mark.parametrize(("passes", "status"), [(True, "captured"), (False, "declined")])
+def test_three_d_secure_ends_without_another_call(till, simulator, passes, status):
+    waiting = till.pay(token="pm_card_threeDSecure2Required", return_url=RETURN_URL)
+    assert (waiting.status, waiting.redirect_url.startswith(simulator.url)) == ("requires_action", True)
+    simulator.intents.authenticate(waiting.ref, passes=passes)
+    assert till.ask("get_intent", waiting.ref).status == status
+
+
+def test_three_d_secure_with_nowhere_to_return_to_is_a_decline(till):
+    refused = till.send(till.confirmation(till.intent(), "pm_card_threeDSecure2Required"))
+    assert (refused.code, refused.declined) == ("authentication_required", True)
+
+
+@pytest.mark.parametrize(
+    ("token", "status"),
+    [("pm_usBankAccount_success", "captured"), ("pm_usBankAccount_insufficientFunds", "declined")],
+)
+def test_a_bank_debit_takes_days_and_cannot_be_canceled(till, clock, token, status):
+    debit = till.pay(token=token)
+    assert (debit.status, till.cancel(debit.ref).intent.status) == ("processing", "processing")
+    clock.advance(days=5)
+    assert till.ask("get_intent", debit.ref).status == status
+
+
+def test_a_hosted_page_takes_another_card_after_a_decline(till, simulator):
+    session = till.session()
+    assert (session.status, session.intent_ref) == ("open", None)
+
+    simulator.sessions.pay(session.ref, "pm_card_chargeDeclined")
+    declined = till.ask("get_session", session.ref)
+    assert (declined.status, declined.intent.status) == ("open", "declined")
+    assert isinstance(till.cancel(declined.intent_ref), Refused)
+
+    simulator.sessions.pay(session.ref)
+    paid = till.ask("get_session", session.ref)
+    assert (paid.status, paid.url, paid.intent.status) == ("complete", None, "captured")
+    assert paid.intent.metadata == {"order_id": "101"}
+    assert isinstance(till.send(till.gateway.expire_request("expire", session.ref)), Refused)
+
+
+def test_expiring_a_session_cancels_its_intent(till, simulator):
+    session = till.session()
+    simulator.sessions.pay(session.ref, "pm_card_threeDSecure2Required")
+    expired = till.send(till.gateway.expire_request("expire", session.ref)).value
+    assert (expired.status, expired.intent.status) == ("expired", "canceled")
+
+
+def test_an_abandoned_session_expires_after_a_day(till, clock):
+    session = till.session()
+    clock.advance(hours=25)
+    assert till.ask("get_session", session.ref).status == "expired"
+
+
+def test_a_hosted_hold_can_be_canceled(till, simulator):
+    intent = simulator.sessions.pay(till.session(capture=False).ref)
+    assert till.cancel(intent["id"]).value.status == "canceled"
+
+
+@pytest.mark.parametrize(
+    ("amount", "units"),
+    [
+        ("49.99 USD", 4999),
+        ("450000 VND", 450_000),
+        ("500 ISK", 50_000),
+        ("5000.00 MGA", 5000),
+        ("1.250 KWD", 1250),
+        ("175.55 HUF", 17_555),
+    ],
+)
+def test_amounts_cross_in_iso_units_and_travel_in_stripes(till, simulator, amount, units):
+    paid = till.pay(amount)
+    assert (paid.captured, simulator.record.get(paid.ref)["amount"]) == (Money.of(amount), units)
+
+
+@pytest.mark.parametrize(
+    ("amount", "refusal"),
+    [
+        ("5000 UGX", UnsupportedCurrency),
+        ("5.000 IQD", UnsupportedCurrency),
+        ("50.20 MGA", UnsupportedAmount),
+        ("1.255 KWD", UnsupportedAmount),
+        ("0 USD", UnsupportedAmount),
+        ("-5 USD", UnsupportedAmount),
+    ],
+)
+def test_doubtful_amounts_are_refused_before_any_call(till, simulator, amount, refusal):
+    with pytest.raises(refusal):
+        till.intent(amount)
+    assert simulator.api.counts() == {}
+
+
+def test_the_client_secret_reaches_neither_outcomes_nor_logs(till, simulator, caplog):
+    caplog.set_level(logging.DEBUG)
+    intent = till.intent()
+    outcomes = [
+        till.send(till.confirmation(intent, token)) for token in ("pm_card_chargeDeclined", "pm_card_visa")
+    ]
+    assert simulator.record.get(intent.ref)["client_secret"] not in f"{intent}{outcomes}{caplog.text}"
