@@ -1,0 +1,58 @@
+"""Limits on guessing passwords, counted in PostgreSQL so that every process shares them."""
+
+from datetime import timedelta
+
+from app import audit
+from app.db import Tx
+from app.refusals import Refusal
+
+WINDOW_MINUTES = 15
+# The first limit stops a guesser without locking out the real user, who is at another address. The other two
+# stop one who has many addresses, or tries many users.
+MAX_PER_EMAIL_AND_ADDRESS = 5
+MAX_PER_EMAIL = 30
+MAX_PER_ADDRESS = 100
+
+
+class TooManyAttempts(Refusal):
+    pass
+
+
+def count_attempt(tx: Tx, email: str, address: str) -> None:
+    """Commit this before checking the password, or guesses sent together would all find room."""
+    tx.lock("password attempts")
+    tx.execute(
+        "DELETE FROM password_attempt WHERE at < %(start)s", start=tx.now - timedelta(minutes=WINDOW_MINUTES)
+    )
+    (made,) = tx.rows(
+        """
+        SELECT count(*) FILTER (WHERE email = %(email)s AND address = %(address)s) AS by_both,
+               count(*) FILTER (WHERE email = %(email)s) AS by_email,
+               count(*) FILTER (WHERE address = %(address)s) AS by_address
+        FROM password_attempt
+        """,
+        email=email,
+        address=address,
+    )
+    if (
+        made.by_both >= MAX_PER_EMAIL_AND_ADDRESS
+        or made.by_email >= MAX_PER_EMAIL
+        or made.by_address >= MAX_PER_ADDRESS
+    ):
+        raise TooManyAttempts(f"Too many wrong passwords. Try again in {WINDOW_MINUTES} minutes.")
+    tx.execute(
+        "INSERT INTO password_attempt VALUES (%(now)s, %(email)s, %(address)s)",
+        now=tx.now,
+        email=email,
+        address=address,
+    )
+
+
+def record_sign_in(tx: Tx, email: str, address: str) -> None:
+    tx.execute(
+        "DELETE FROM password_attempt WHERE email = %(email)s AND address = %(address)s",
+        email=email,
+        address=address,
+    )
+    tx.execute("UPDATE app_user SET signed_in_at = %(now)s WHERE email = %(email)s", now=tx.now, email=email)
+    audit.record(tx, "user.signed_in", f"user:{email}", address=address)

@@ -1,0 +1,46 @@
+"""What every page may ask of the request that it is answering."""
+
+from contextlib import AbstractContextManager
+
+from flask import current_app, g
+
+from app import ledger, preferences
+from app.access import Permission
+from app.access.sessions import SessionUser
+from app.db import Tx
+from app.runtime import Runtime
+
+
+def runtime() -> Runtime:
+    running: Runtime = current_app.extensions["runtime"]
+    return running
+
+
+def user() -> SessionUser:
+    signed_in: SessionUser = g.user
+    return signed_in
+
+
+def may(permission: Permission) -> bool:
+    return "user" in g and user().may(permission)
+
+
+def reading() -> AbstractContextManager[Tx]:
+    """One moment of the database, so that a page's figures agree. Leave it before rendering."""
+    return runtime().db.snapshot(user().email)
+
+
+def current_preferences() -> preferences.Preferences:
+    chosen: preferences.Preferences = g.preferences
+    return chosen
+
+
+def calendar() -> ledger.Calendar:
+    days: ledger.Calendar = g.calendar
+    return days
+
+
+def begin(signed_in: SessionUser) -> None:
+    with runtime().db.transaction() as tx:
+        g.preferences, g.calendar, g.now = preferences.read(tx), ledger.calendar(tx), tx.now
+    g.user = signed_in

@@ -1,0 +1,93 @@
+"""Numbers and times as people read them: in the chosen locale, and in the books' time zone."""
+
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cache
+
+from babel import Locale, dates, numbers
+from flask import g
+
+from app.money import Money, exponent
+from app.web import context
+
+_UNITS_S = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
+
+
+def figure(amount: Money) -> str:
+    """Without its currency's code, and with all of its currency's decimals."""
+    pattern = numbers.parse_pattern(_locale().decimal_formats[None])
+    digits = pattern.apply(abs(amount).major, _locale(), force_frac=(exponent(amount.currency),) * 2)
+    return f"−{digits}" if amount.minor < 0 else digits
+
+
+def money(amount: Money) -> str:
+    return f"{figure(amount)} {amount.currency}"
+
+
+def number(value: int | float | Decimal) -> str:
+    return numbers.format_decimal(value, locale=_locale()).replace("-", "−")
+
+
+def compact(value: int) -> str:
+    return numbers.format_compact_decimal(value, locale=_locale(), fraction_digits=1)
+
+
+def percent(part: float, whole: float = 1) -> str:
+    """Rounded down, so that only everything reads as 100%."""
+    tenths = Decimal(str(part)) * 1000 // Decimal(str(whole)) if whole else Decimal()
+    return f"{number(tenths / 10)}%"
+
+
+def count(value: int, singular: str, plural: str | None = None) -> str:
+    return f"{number(value)} {singular if value == 1 else plural or f'{singular}s'}"
+
+
+def day(value: date) -> str:
+    local = context.calendar().day_of(value) if isinstance(value, datetime) else value
+    return dates.format_date(local, "medium", _locale())
+
+
+def short_day(value: date) -> str:
+    return dates.format_skeleton("MMMd", value, locale=_locale())
+
+
+def month(value: date) -> str:
+    return dates.format_date(value, "LLLL y", _locale())
+
+
+def clock(moment: datetime, *, seconds: bool = False) -> str:
+    local = moment.astimezone(context.calendar().zone)
+    zone = str(local.tzname())
+    return f"{local:{'%H:%M:%S' if seconds else '%H:%M'}} {zone if zone[0].isalpha() else f'UTC{zone}'}"
+
+
+def when(moment: datetime, *, seconds: bool = False) -> str:
+    return f"{day(moment)}, {clock(moment, seconds=seconds)}"
+
+
+def duration(span: timedelta | float) -> str:
+    """Its two largest units: `3 h 20 min`. A number is in seconds."""
+    total_s = abs(span.total_seconds() if isinstance(span, timedelta) else span)
+    if 0 < total_s < 1:
+        return f"{total_s * 1000:.0f} ms"
+    left_s, parts = int(total_s), []
+    for unit, size_s in _UNITS_S:
+        whole, left_s = divmod(left_s, size_s)
+        if whole or parts:
+            parts.append(f"{whole} {unit}" if whole else "")
+    return " ".join(parts[:2]).strip() or "0 s"
+
+
+def age(moment: datetime) -> str:
+    return duration(int((g.now - moment).total_seconds()))
+
+
+def relative(moment: datetime) -> str:
+    return f"in {age(moment)}" if moment > g.now else f"{age(moment)} ago"
+
+
+def _locale() -> Locale:
+    return _parsed(context.current_preferences().locale)
+
+
+_parsed = cache(Locale.parse)

@@ -1,0 +1,106 @@
+"""What a request passes before it reaches a page: a session, a permission, limits on its input, and CSRF."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import chain
+from typing import TypeVar
+
+from flask import Flask, current_app, redirect, request, url_for
+from flask_security import current_user, logout_user
+from flask_wtf import CSRFProtect
+from werkzeug.exceptions import Forbidden, Unauthorized
+from werkzeug.routing import IntegerConverter
+from werkzeug.wrappers import Response
+
+from app.access import Permission, roles_that_may
+from app.access.sessions import signed_in_user
+from app.refusals import Invalid
+from app.web import context, htmx
+
+View = TypeVar("View", bound=Callable[..., object])
+
+OPEN_ENDPOINTS = ("static", "security.login", "security.logout")
+MAX_FORM_BYTES = 1024 * 1024
+MAX_ADDRESS_BYTES = 4000
+
+
+class UnreadableRequest(Invalid):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Admission:
+    permission: Permission
+    max_bytes: int
+
+
+class _RowId(IntegerConverter):
+    """No longer than PostgreSQL's bigint always holds."""
+
+    regex = r"[0-9]{1,18}"
+
+
+def requires(permission: Permission, *, max_bytes: int = MAX_FORM_BYTES) -> Callable[[View], View]:
+    """Goes below the route's decorator. A route without it is refused to everyone."""
+
+    def mark(view: View) -> View:
+        vars(view)["admission"] = Admission(permission, max_bytes)
+        return view
+
+    return mark
+
+
+def demand(permission: Permission) -> None:
+    """For a page that needs more than its route does, depending on what is asked of it."""
+    if not context.may(permission):
+        raise Forbidden(
+            f"Your role, {context.user().role}, may not {permission}. "
+            f"Ask someone whose role is {' or '.join(roles_that_may(permission))}."
+        )
+
+
+def install(app: Flask) -> None:
+    app.url_map.converters["int"] = _RowId
+    # The token lasts as long as its session does.
+    app.config.update(MAX_CONTENT_LENGTH=MAX_FORM_BYTES, WTF_CSRF_TIME_LIMIT=None)
+    # In this order, so that nobody's upload is read before they are admitted.
+    app.before_request(_admit)
+    CSRFProtect(app)
+    app.before_request(_check_input)
+
+
+def _admit() -> Response | None:
+    if request.endpoint == "static":
+        return None
+    user = signed_in_user()
+    if user:
+        context.begin(user)
+    elif current_user.is_authenticated:
+        logout_user()
+    if request.endpoint is None or request.endpoint in OPEN_ENDPOINTS:
+        return None
+    if not user:
+        return _ask_to_sign_in()
+    admission = getattr(current_app.view_functions[request.endpoint], "admission", None)
+    if admission is None:
+        raise Forbidden("This page names no permission, so nobody may open it.")
+    demand(admission.permission)
+    request.max_content_length = admission.max_bytes
+    return None
+
+
+def _ask_to_sign_in() -> Response:
+    if htmx.is_partial():
+        raise Unauthorized("Your session has ended. Sign in again.")
+    wanted = request.full_path.rstrip("?") if request.method == "GET" else "/"
+    return redirect(url_for("security.login", next=None if wanted == "/" else wanted))
+
+
+def _check_input() -> None:
+    if len(request.path.encode()) + len(request.query_string) > MAX_ADDRESS_BYTES:
+        raise UnreadableRequest(f"An address can be at most {MAX_ADDRESS_BYTES:,} characters long.")
+    if request.is_json:
+        raise UnreadableRequest("The dashboard takes forms. The API, which takes JSON, is under /v1.")
+    names = (file.filename or "" for file in chain(*request.files.listvalues()))
+    if any("\0" in text for text in chain([request.path], names, *request.values.listvalues())):
+        raise UnreadableRequest("The request has a NUL character in it, which no text in Trueup can hold.")

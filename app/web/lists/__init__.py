@@ -1,0 +1,7 @@
+"""Lists: one description gives the table, its filters, its sorting, its pages and its CSV."""
+
+from app.web.lists.columns import Column
+from app.web.lists.filters import Filter, choice, days, moments, text
+from app.web.lists.listing import Listing, Page, wants_csv
+
+__all__ = ["Column", "Filter", "Listing", "Page", "choice", "days", "moments", "text", "wants_csv"]

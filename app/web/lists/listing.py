@@ -1,0 +1,146 @@
+"""Reading a list as the URL asks for it: a page at a time by keyset, or whole as CSV."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from flask import Response, render_template, request, stream_with_context
+
+from app import audit
+from app.access import Permission
+from app.db import Tx
+from app.refusals import Invalid
+from app.reports.spreadsheet import csv_chunks
+from app.web import context, guard
+from app.web.lists.columns import Column
+from app.web.lists.filters import Filter
+from app.web.navigation import here
+
+PAGE_ROWS = 50
+# Without it, Excel reads UTF-8 as the machine's old code page.
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+class UnreadableListAddress(Invalid):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    listing: "Listing"
+    rows: list[Any]
+    labels: Mapping[str, Mapping[str, str]]
+    """By filter, the words for its choices."""
+    previous_url: str | None
+    next_url: str | None
+
+    @property
+    def is_narrowed(self) -> bool:
+        filtered = any(each.typed != each.default for each in self.listing.filters)
+        return filtered or "after" in request.args or "before" in request.args
+
+    @property
+    def unfiltered_url(self) -> str:
+        return here(**{each.name: None for each in self.listing.filters})
+
+
+def wants_csv() -> bool:
+    return request.args.get("format") == "csv"
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    name: str
+    query: str
+    """A SELECT with no order or limit. Filters, sorting and the key use the names of its columns."""
+    _: KW_ONLY
+    columns: Sequence[Column]
+    sort: str
+    """The column that orders it by default, after a `-` for descending."""
+    key: Sequence[str] = ("id",)
+    """What tells rows apart, and so breaks ties in any order."""
+    filters: Sequence[Filter] = ()
+
+    @property
+    def current_sort(self) -> str:
+        sort = request.args.get("sort") or self.sort
+        allowed = [column.name for column in self.columns if column.sortable]
+        if sort != self.sort and sort.removeprefix("-") not in allowed:
+            raise UnreadableListAddress(f"This list cannot be sorted by {sort[:50]!r}.")
+        return sort
+
+    def key_of(self, row: Any) -> str:
+        return ":".join(str(getattr(row, name)) for name in self.key)
+
+    def respond(
+        self, template: str, params: Mapping[str, object] | None = None, **values: object
+    ) -> Response | str:
+        """The whole of a list's view. The template gets `page`, and the query gets `params`."""
+        if wants_csv():
+            return self.export(**params or {})
+        with context.reading() as tx:
+            page = self.page(tx, **params or {})
+        return render_template(template, page=page, **values)
+
+    def page(self, tx: Tx, **params: object) -> Page:
+        backwards = "before" in request.args
+        cursor = request.args.getlist("before" if backwards else "after")
+        query, values = self._select(cursor, backwards=backwards)
+        found = tx.rows(f"{query} LIMIT {PAGE_ROWS + 1}", **params, **values)
+        rows = found[:PAGE_ROWS][:: -1 if backwards else 1]
+        more, came_from = len(found) > PAGE_ROWS, bool(rows and cursor)
+        has_previous, has_next = (more, came_from) if backwards else (came_from, more)
+        return Page(
+            self,
+            rows,
+            {each.name: each.labels(tx) for each in self.filters},
+            previous_url=here(before=self._cursor(rows[0])) if has_previous else None,
+            next_url=here(after=self._cursor(rows[-1])) if has_next else None,
+        )
+
+    def rows(self, tx: Tx, **params: object) -> Iterator[Any]:
+        """Every row that the URL's filters match."""
+        query, values = self._select()
+        return tx.stream(query, **params, **values)
+
+    def export(self, **params: object) -> Response:
+        guard.demand(Permission.EXPORT)
+        query, values = self._select()
+        with context.runtime().db.transaction(context.user().email) as tx:
+            # Once the file has begun, it is too late to refuse a value that does not fit the query.
+            tx.execute(f"{query} LIMIT 0", **params, **values)
+            audit.record(tx, "list.exported", f"list:{self.name}", address=here(format=None))
+        response = Response(stream_with_context(self._csv(params)), mimetype="text/csv")
+        response.headers.set("Content-Disposition", "attachment", filename=f"{self.name}.csv")
+        return response
+
+    def _csv(self, params: Mapping[str, object]) -> Iterator[str]:
+        columns = [column for column in self.columns if column.only != "page"]
+        header = [column.name.removesuffix("_minor") for column in columns]
+        yield _BYTE_ORDER_MARK
+        with context.reading() as tx:
+            yield from csv_chunks(header, ([c.read(row) for c in columns] for row in self.rows(tx, **params)))
+
+    def _order(self) -> list[str]:
+        return list(dict.fromkeys([self.current_sort.removeprefix("-"), *self.key]))
+
+    def _cursor(self, row: Any) -> list[str]:
+        return [str(getattr(row, name)) for name in self._order()]
+
+    def _select(
+        self, cursor: Sequence[str] = (), *, backwards: bool = False
+    ) -> tuple[str, dict[str, object]]:
+        order, descending = self._order(), self.current_sort.startswith("-") != backwards
+        active = [each for each in self.filters if each.typed]
+        conditions = [f"({each.condition()})" for each in active]
+        values = {each.name: each.read(each.typed) for each in active}
+        if cursor:
+            if len(cursor) != len(order):
+                raise UnreadableListAddress("This link to a page of the list is incomplete.")
+            marks = {f"cursor_{n}": value for n, value in enumerate(cursor)}
+            places = ", ".join(f"%({name})s" for name in marks)
+            conditions.append(f"({', '.join(order)}) {'<' if descending else '>'} ({places})")
+            values |= marks
+        ordering = ", ".join(f"{name} {'DESC' if descending else 'ASC'}" for name in order)
+        where = " AND ".join(conditions) or "true"
+        return f"SELECT * FROM ({self.query}) listed WHERE {where} ORDER BY {ordering}", values

@@ -1,0 +1,64 @@
+"""The sidebar, and the addresses of the things that pages link to."""
+
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
+
+from flask import request
+
+from app.access import Permission
+
+
+class Link(NamedTuple):
+    title: str
+    path: str
+    icon: str
+    permission: Permission = Permission.READ
+
+    @property
+    def is_current(self) -> bool:
+        return request.path == self.path or request.path.startswith(f"{self.path}/")
+
+
+SIDEBAR: dict[str, tuple[Link, ...]] = {
+    "": (Link("Overview", "/", "layout-dashboard"),),
+    "Payments": (
+        Link("Payments", "/payments", "credit-card"),
+        Link("Refunds", "/refunds", "undo-2"),
+        Link("Unknown", "/unknown", "circle-help"),
+    ),
+    "Reconcile": (
+        Link("Settlements", "/settlements", "file-check"),
+        Link("Tickets", "/tickets", "inbox"),
+        Link("Approvals", "/approvals", "signature"),
+    ),
+    "Books": (
+        Link("Accounts", "/accounts", "landmark"),
+        Link("Journals", "/journals", "book-open"),
+        Link("Trial balance", "/trial-balance", "scale"),
+        Link("Reports", "/reports", "chart-column"),
+        Link("Periods", "/periods", "calendar-check"),
+        Link("Chart of accounts", "/chart", "list-tree"),
+    ),
+    "System": (
+        Link("Jobs", "/jobs", "timer"),
+        Link("Events", "/events", "webhook"),
+        Link("Audit log", "/audit", "scroll-text", Permission.READ_AUDIT),
+        Link("Users", "/users", "users", Permission.MANAGE_USERS),
+        Link("API keys", "/keys", "key-round", Permission.MANAGE_KEYS),
+        Link("Settings", "/settings", "settings", Permission.MANAGE_SETTINGS),
+    ),
+}
+
+
+def payment_url(payment_id: str) -> str:
+    """An imported payment's id is the shop's own text, and can hold any character."""
+    return f"/payments/{quote(payment_id, safe='')}"
+
+
+def here(**changes: object) -> str:
+    """This page's first rows, with these arguments changed. None removes one."""
+    kept = {name: values for name, values in request.args.lists() if name not in ("after", "before")}
+    query = urlencode(
+        {name: value for name, value in (kept | changes).items() if value is not None}, doseq=True
+    )
+    return f"{quote(request.path)}?{query}".rstrip("?")

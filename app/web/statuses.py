@@ -1,0 +1,88 @@
+"""The word and the tone of every status. Each tone has a shape too, so that it reads in greyscale."""
+
+from typing import Literal, NamedTuple
+
+# Finished well; under way; waiting for a person; an alarm; or of no concern.
+Tone = Literal["good", "busy", "warn", "bad", "quiet"]
+
+
+class Status(NamedTuple):
+    word: str
+    tone: Tone
+
+
+STATUSES: dict[str, Status] = {
+    # Payments and refunds. A decline is routine, and no alarm.
+    "pending": Status("Pending", "busy"),
+    "unknown": Status("Unknown", "warn"),
+    "requires_action": Status("Awaiting customer", "busy"),
+    "processing": Status("Processing", "busy"),
+    "authorized": Status("Authorized", "busy"),
+    "captured": Status("Captured", "good"),
+    "failed": Status("Failed", "quiet"),
+    "canceled": Status("Canceled", "quiet"),
+    "succeeded": Status("Succeeded", "good"),
+    "returned": Status("Returned", "warn"),
+    "refunded": Status("Refunded", "quiet"),
+    "partly_refunded": Status("Partly refunded", "quiet"),
+    "duplicate": Status("Duplicate", "warn"),
+    "late": Status("Late capture", "warn"),
+    "kept": Status("Kept", "good"),
+    # Tickets.
+    "open": Status("Open", "busy"),
+    "closed": Status("Closed", "quiet"),
+    "duplicate_charge": Status("Duplicate charge", "warn"),
+    "late_capture": Status("Late capture", "warn"),
+    "missing_payment": Status("Missing payment", "warn"),
+    "missing_settlement": Status("Missing settlement", "warn"),
+    "missing_journal": Status("Missing journal", "warn"),
+    "amount_mismatch": Status("Amount mismatch", "warn"),
+    "fee_mismatch": Status("Fee mismatch", "warn"),
+    "duplicate_line": Status("Duplicate line", "warn"),
+    "unrecorded_refund": Status("Unrecorded refund", "warn"),
+    "returned_refund": Status("Returned refund", "warn"),
+    "dispute": Status("Dispute", "warn"),
+    "unclassified_line": Status("Unclassified line", "warn"),
+    "payout_mismatch": Status("Payout mismatch", "warn"),
+    "stuck_unknown": Status("Stuck unknown", "bad"),
+    "gateway_conflict": Status("Gateway conflict", "bad"),
+    # Imports, lines and payouts.
+    "queued": Status("Queued", "busy"),
+    "running": Status("Running", "busy"),
+    "done": Status("Done", "good"),
+    "imported": Status("Imported", "good"),
+    "refused": Status("Refused", "bad"),
+    "undone": Status("Undone", "quiet"),
+    "matched": Status("Matched", "good"),
+    "booked": Status("Booked", "good"),
+    "unmatched": Status("Unmatched", "warn"),
+    "provisional": Status("Provisional", "busy"),
+    "confirmed": Status("Confirmed", "good"),
+    # Approvals and journals.
+    "waiting": Status("Waiting", "busy"),
+    "approved": Status("Approved", "good"),
+    "rejected": Status("Rejected", "quiet"),
+    "withdrawn": Status("Withdrawn", "quiet"),
+    "posted": Status("Posted", "good"),
+    "reversed": Status("Reversed", "quiet"),
+    # Checks, jobs and deliveries.
+    "ok": Status("OK", "good"),
+    "passed": Status("Passed", "good"),
+    "error": Status("Error", "bad"),
+    "overdue": Status("Overdue", "warn"),
+    "delivered": Status("Delivered", "good"),
+    "dead": Status("Dead", "bad"),
+    # Users and keys.
+    "active": Status("Active", "good"),
+    "disabled": Status("Disabled", "quiet"),
+    "revoked": Status("Revoked", "quiet"),
+}
+
+
+def status(code: str) -> Status:
+    """A code that a gateway made up is shown as its own words, in no tone."""
+    return STATUSES.get(code) or Status(code.replace("_", " ").capitalize(), "quiet")
+
+
+def word(code: str) -> str:
+    return status(code).word

@@ -1,0 +1,117 @@
+"""The dashboard in the system's Chromium."""
+
+import shutil
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.support.web import PASSWORD
+
+AXE = Path(__file__).parent / "vendor" / "axe.min.js"
+WIDE = {"width": 1440, "height": 900}
+NARROW = {"width": 390, "height": 844}
+THEMES = ("light", "dark")
+# Generous, because the machine may be running other tests.
+TIMEOUT_MS = 20_000
+# No name resolves, so neither a page nor Chromium itself can reach anything but the test's own server.
+OFFLINE = ("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+
+
+class Browser:
+    """`page` is Playwright's. Whatever is left in `errors` at the end fails the test."""
+
+    def __init__(self, page, user_with_role):
+        self.page = page
+        self.errors = []
+        self._user_with_role = user_with_role
+        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+
+    def sign_in(self, role, email=None):
+        self.page.context.clear_cookies()
+        self.page.goto("/login?next=/account")
+        self.page.get_by_label("Email").fill(self._user_with_role(role, email))
+        self.page.get_by_label("Password").fill(PASSWORD)
+        self.page.get_by_role("button", name="Sign in").click()
+        self.page.wait_for_url("**/account")
+        return self.page
+
+    def confirm(self):
+        self.page.locator("#confirmation [value=yes]").click()
+
+    def refresh(self):
+        """One live refresh, without waiting for its timer."""
+        self.page.evaluate(
+            """() => new Promise(done => {
+                document.addEventListener("htmx:afterRequest", () => done(), {once: true});
+                htmx.trigger("#refresher", "refresh");
+            })"""
+        )
+
+    def expect_status(self, status):
+        """Chromium logs every refused request as an error. This accepts one that the test meant to cause."""
+        self.errors.remove(next(error for error in self.errors if f"status of {status}" in error))
+
+    def assert_accessible(self):
+        """axe-core finds nothing serious, in either theme."""
+        self.page.evaluate(AXE.read_text())
+        for theme, rules in zip(THEMES, ({}, {"runOnly": ["color-contrast"]}), strict=True):
+            self.page.emulate_media(color_scheme=theme)
+            found = self.page.evaluate("rules => axe.run({...rules, resultTypes: ['violations']})", rules)
+            serious = [
+                (violation["id"], [node["html"] for node in violation["nodes"][:3]])
+                for violation in found["violations"]
+                if violation["impact"] in ("serious", "critical")
+            ]
+            assert not serious, f"{self.page.url} in {theme}: {serious}"
+        self.page.emulate_media(color_scheme="light")
+
+    def assert_fits_a_phone(self):
+        self.page.set_viewport_size(NARROW)
+        assert self.page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"], self.page.url
+        self.page.set_viewport_size(WIDE)
+
+    def screenshot(self, path, *, theme="light", narrow=False):
+        self.page.emulate_media(color_scheme=theme)
+        self.page.set_viewport_size(NARROW if narrow else WIDE)
+        # Hiding the caret would take an inline style, which the pages' policy refuses.
+        self.page.screenshot(path=path, full_page=True, caret="initial")
+        self.page.emulate_media(color_scheme="light")
+        self.page.set_viewport_size(WIDE)
+
+
+@contextmanager
+def serving(app):
+    from werkzeug.serving import make_server
+
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    thread = threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.02})
+    thread.start()
+    try:
+        yield f"http://127.0.0.1:{server.port}"
+    finally:
+        server.shutdown()
+        thread.join()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    from playwright.sync_api import expect, sync_playwright
+
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("Chromium is not installed.")
+    expect.set_options(timeout=TIMEOUT_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
+
+
+@pytest.fixture
+def browser(chromium, web_app, user_with_role):
+    with serving(web_app) as url, chromium.new_context(base_url=url, viewport=WIDE) as context:
+        context.set_default_timeout(TIMEOUT_MS)
+        browser = Browser(context.new_page(), user_with_role)
+        yield browser
+    assert browser.errors == []
