@@ -1,5 +1,6 @@
 """What every format is read into."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -7,6 +8,8 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+
+from app.refusals import Invalid
 
 
 class LineType(StrEnum):
@@ -76,6 +79,19 @@ PAYMENTS = pa.schema(
         pa.field("card_last4", pa.string()),
     ]
 )
+
+
+class BadGatewayName(Invalid):
+    pass
+
+
+def gateway_name(typed: str) -> str:
+    """Lines are told apart by gateway, so `Stripe` must not become a second `stripe`."""
+    name = typed.strip().lower()
+    if not re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,39}", name):
+        raise BadGatewayName("A gateway's name is up to 40 letters, digits and dashes, such as paypal.")
+    return name
+
 
 Progress = Callable[[float], None]
 

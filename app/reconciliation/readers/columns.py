@@ -1,0 +1,86 @@
+"""Operations on a whole column, which pandas lacks or would do row by row."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from typing import TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Backed by Arrow, and indexed by the row's number in its file. A blank cell is null.
+Column: TypeAlias = pd.Series
+
+TEXT = pa.string()
+
+
+def key(words: str) -> str:
+    """What is left of a name or keyword when case, spacing and punctuation do not count."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", words).casefold())
+
+
+def arrow(column: Column) -> pa.Array:
+    values = pa.array(column, from_pandas=True)
+    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+
+
+def beside(other: Column | pd.DataFrame, values: pa.Array) -> Column:
+    return pd.Series(pd.arrays.ArrowExtensionArray(values), index=other.index)
+
+
+def constant(other: Column | pd.DataFrame, value: object, kind: pa.DataType = TEXT) -> Column:
+    return beside(other, pa.repeat(pa.scalar(value, kind), len(other)))
+
+
+def cast(column: Column, kind: pa.DataType) -> Column:
+    return beside(column, arrow(column).cast(kind))
+
+
+def translate(column: Column, meaning: Callable[[str], object], kind: pa.DataType = TEXT) -> Column:
+    """Calls `meaning` once for each distinct value."""
+    encoded = arrow(column).dictionary_encode()
+    meanings = pa.array([meaning(value) for value in encoded.dictionary.to_pylist()], kind)
+    return beside(column, meanings.take(encoded.indices))
+
+
+def matches(column: Column, pattern: str) -> Column:
+    """False where the column is blank."""
+    return beside(column, pc.match_substring_regex(arrow(column), pattern).fill_null(False))
+
+
+def starts(column: Column, *prefixes: str) -> Column:
+    return matches(column, f"^(?:{'|'.join(prefixes)})")
+
+
+def rewrite(column: Column, pattern: str, replacement: str) -> Column:
+    return beside(column, pc.replace_substring_regex(arrow(column), pattern, replacement))
+
+
+def parts(column: Column, pattern: str) -> dict[str, Column]:
+    """Each named group of the pattern, blank where it matched nothing."""
+    found = pc.extract_regex(arrow(column), pattern)
+    return {
+        group.name: beside(column, blank_to_null(values))
+        for group, values in zip(found.type, found.flatten(), strict=True)
+    }
+
+
+def joined(separator: str, *columns: Column) -> Column:
+    texts = [arrow(column).cast(TEXT) for column in columns]
+    return beside(columns[0], pc.binary_join_element_wise(*texts, separator, null_handling="replace"))
+
+
+def choose(condition: Column, then: object, otherwise: object) -> Column:
+    """Each choice is a column or one value. A blank condition is false."""
+    choices = [arrow(choice) if isinstance(choice, pd.Series) else choice for choice in (then, otherwise)]
+    return beside(condition, pc.if_else(arrow(condition).fill_null(False), *choices))
+
+
+def first_of(*columns: Column) -> Column:
+    return beside(columns[0], pc.coalesce(*map(arrow, columns)))
+
+
+def blank_to_null(texts: pa.Array) -> pa.Array:
+    blank = pc.equal(texts, "")
+    return pc.if_else(blank, None, texts) if blank.true_count else texts

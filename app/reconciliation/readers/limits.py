@@ -1,0 +1,32 @@
+"""How large a file may be."""
+
+from app.refusals import Invalid
+
+GIB = 2**30
+
+# Five days at two million orders a day.
+MAX_ROWS = 10_000_000
+# Packed or unpacked. It leaves 400 bytes for each of those rows.
+MAX_BYTES = 4 * GIB
+MAX_ROW_BYTES = 2**19
+MAX_COLUMNS = 1_000
+# A workbook is read whole, at about 60 bytes a cell.
+MAX_WORKBOOK_CELLS = 12_000_000
+MAX_WORKBOOK_BYTES = GIB
+# How far down a title or a summary may push the column names.
+MAX_HEAD_ROWS = 100
+MAX_REFERENCE_BYTES = 255
+# Free text is cut to this length. The original file keeps the rest.
+MAX_TEXT_LENGTH = 1_000
+
+
+class FileTooLarge(Invalid):
+    def __init__(self, limit: str) -> None:
+        super().__init__(f"This file is too large: the limit is {limit}. Export it in several parts.")
+
+
+def check_size(size_bytes: int, rows: int = 0) -> None:
+    if size_bytes > MAX_BYTES:
+        raise FileTooLarge(f"{MAX_BYTES // GIB} GiB, packed or unpacked")
+    if rows > MAX_ROWS + MAX_HEAD_ROWS:
+        raise FileTooLarge(f"{MAX_ROWS:,} rows")
