@@ -39,7 +39,7 @@ class Record(Part):
         return deepcopy(self.account.history[kind])
 
     @atomic
-    def captures(self, **metadata: str) -> list[Json]:
+    def captures(self, /, **metadata: str) -> list[Json]:
         """The charges that took money, and have this metadata."""
         charges = self.account.history["charge"]
         return deepcopy([c for c in charges if c["captured"] and metadata.items() <= c["metadata"].items()])
@@ -88,8 +88,8 @@ class Record(Part):
         source = self.account.objects.get(line["source"])
         if source is None or source["object"] == "payout":
             return {"source_id": line["source"]}
-        charge = self.account.objects[source.get("charge", source["id"])]
-        units = source.get("amount_captured", source["amount"]) * (1 if line["amount"] > 0 else -1)
+        charge = self.account.objects[source.get("charge") or source["id"]]
+        units = (source.get("amount_captured") or source["amount"]) * (1 if line["amount"] > 0 else -1)
         refund_metadata = source["metadata"] if source["object"] == "refund" else {}
         return {
             "source_id": source["id"],

@@ -48,7 +48,7 @@ class Client:
         current_deadline.set(deadline)
         try:
             # Raw, because the SDK's objects cost more to build than the call costs to make.
-            reply = self._sdk.raw_request(method, path, **params)  # type: ignore[no-untyped-call]
+            reply = self._sdk.raw_request(method, path, **params)
         except NotSent as error:
             return NotExecuted(str(error), _call(operation, started_s))
         except NoReply as error:

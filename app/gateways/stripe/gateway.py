@@ -1,15 +1,16 @@
 """Which of Stripe's endpoints answers each of Trueup's questions."""
 
+import re
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
-from urllib.parse import quote
 
 from app.gateways import (
     Answered,
     Balance,
     BalanceTransaction,
+    Call,
     Charge,
     Deadline,
     Dispute,
@@ -19,6 +20,7 @@ from app.gateways import (
     Page,
     Payout,
     Refund,
+    Refused,
     Request,
     Session,
 )
@@ -32,6 +34,8 @@ T = TypeVar("T")
 
 # The most that Stripe gives.
 PAGE_SIZE = 100
+# A reference may come from an imported file, and only one of this form is safe in a path.
+_ID = re.compile(r"[\w-]{1,255}", re.ASCII)
 
 # By operation: the path, and how to read the reply. Committed requests name these, so none is ever renamed.
 _WRITES: dict[str, tuple[str, Callable[[Json], Any]]] = {
@@ -70,10 +74,12 @@ class StripeGateway(StripeRequests):
         self._webhook_secrets = secrets.replace(",", " ").split()
 
     def send(self, request: Request[T], deadline: Deadline) -> Outcome[T]:
+        if request.target_ref is not None and not _ID.fullmatch(request.target_ref):
+            return _no_such(request.operation)
         path, read = _WRITES[request.operation]
         params = request.params | {"idempotency_key": request.key, "stripe_version": request.api_version}
         return self._client.call(
-            request.operation, "post", _path(path, request.target_ref or ""), params, read, deadline
+            request.operation, "post", f"/v1/{path.format(request.target_ref)}", params, read, deadline
         )
 
     def get_intent(self, ref: str, deadline: Deadline) -> Outcome[Intent]:
@@ -95,7 +101,7 @@ class StripeGateway(StripeRequests):
         return self._get("get_dispute", ref, deadline)
 
     def get_balance(self, deadline: Deadline) -> Outcome[Balance]:
-        return self._get("get_balance", "", deadline)
+        return self._get("get_balance", None, deadline)
 
     def refunds_of(
         self, payment_ref: str, deadline: Deadline, *, after: str | None = None
@@ -141,9 +147,13 @@ class StripeGateway(StripeRequests):
         webhooks.verify(body, signature or "", self._webhook_secrets, now)
         return webhooks.read(body)
 
-    def _get(self, operation: str, ref: str, deadline: Deadline) -> Outcome[Any]:
+    def _get(self, operation: str, ref: str | None, deadline: Deadline) -> Outcome[Any]:
+        if ref is not None and not _ID.fullmatch(ref):
+            return _no_such(operation)
         path, read, expand = _READS[operation]
-        return self._client.call(operation, "get", _path(path, ref), {"expand": expand}, read, deadline)
+        return self._client.call(
+            operation, "get", f"/v1/{path.format(ref)}", {"expand": expand}, read, deadline
+        )
 
     def _list(
         self,
@@ -160,6 +170,5 @@ class StripeGateway(StripeRequests):
         return self._client.call(operation, "get", f"/v1/{path}", params, read_page, deadline)
 
 
-def _path(template: str, ref: str) -> str:
-    """A reference may come from an imported file, so it is quoted."""
-    return "/v1/" + template.format(quote(ref, safe=""))
+def _no_such(operation: str) -> Refused:
+    return Refused("resource_missing", "That is not a Stripe id.", Call(operation, 0), missing=True)

@@ -46,7 +46,7 @@ def read(body: bytes) -> Event:
 
 def _is_signed(body: bytes, signature: str, secret: str) -> bool:
     try:
-        return bool(stripe.WebhookSignature.verify_header(body, signature, secret))
+        return signature.isascii() and bool(stripe.WebhookSignature.verify_header(body, signature, secret))
     except (stripe.SignatureVerificationError, UnicodeError):
         return False
 
