@@ -34,11 +34,11 @@ class _Model(DeclarativeBase):
 class SessionUser(_Model, UserMixin):
     __tablename__ = "app_user"
 
-    id: Mapped[int] = mapped_column(primary_key=True)  # type: ignore[assignment]
-    email: Mapped[str]  # type: ignore[assignment]
-    password: Mapped[str]  # type: ignore[assignment]
-    active: Mapped[bool]  # type: ignore[assignment]
-    fs_uniquifier: Mapped[str]  # type: ignore[assignment]
+    id: Mapped[int] = mapped_column(primary_key=True)
+    email: Mapped[str]
+    password: Mapped[str]
+    active: Mapped[bool]
+    fs_uniquifier: Mapped[str]
     role: Mapped[str]
 
     def may(self, permission: Permission) -> bool:
@@ -98,6 +98,8 @@ def install(app: Flask, runtime: Runtime) -> None:
         SQLALCHEMY_DATABASE_URI="postgresql+psycopg://",
         SECURITY_API_ENABLED_METHODS=["session"],
         SECURITY_FLASH_MESSAGES=False,
+        # No page asks for the password again, so Flask-Security need not serve one.
+        SECURITY_FRESHNESS=timedelta(seconds=-1),
         SECURITY_LOGIN_USER_TEMPLATE="sign_in.html",
         SECURITY_PASSWORD_SINGLE_HASH={"argon2"},
         SECURITY_POST_LOGOUT_VIEW="/login",
@@ -105,7 +107,7 @@ def install(app: Flask, runtime: Runtime) -> None:
         SECURITY_STATIC_FOLDER=None,
     )
     orm = SQLAlchemy(app, session_options={"class_": _SharedPoolSession})
-    security = Security(app, _Users(orm, SessionUser, None), login_form=_SignInForm)  # type: ignore[arg-type]
+    security = Security(app, _Users(orm, SessionUser, None), login_form=_SignInForm)
     security.principal.skip_static = True
 
 

@@ -40,7 +40,7 @@ class Chart:
         """The first round number that no value exceeds, and whose half is whole."""
         highest = max(point.value for point in self.points)
         rounds = (step * 10**power * self.scale for power in count() for step in (2, 4, 6, 8, 10))
-        return next(top for top in rounds if top >= highest)
+        return int(next(top for top in rounds if top >= highest))
 
     @property
     def bars(self) -> list[Bar]:

@@ -15,8 +15,10 @@ _UNITS_S = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
 def figure(amount: Money) -> str:
     """Without its currency's code, and with all of its currency's decimals."""
-    pattern = numbers.parse_pattern(_locale().decimal_formats[None])
-    digits = pattern.apply(abs(amount).major, _locale(), force_frac=(exponent(amount.currency),) * 2)
+    grouping = _locale().decimal_formats[None].pattern.partition(".")[0]
+    digits = numbers.format_decimal(
+        abs(amount).major, f"{grouping}.{'0' * exponent(amount.currency)}", _locale()
+    )
     return f"−{digits}" if amount.minor < 0 else digits
 
 
@@ -70,7 +72,8 @@ def duration(span: timedelta | float) -> str:
     total_s = abs(span.total_seconds() if isinstance(span, timedelta) else span)
     if 0 < total_s < 1:
         return f"{total_s * 1000:.0f} ms"
-    left_s, parts = int(total_s), []
+    left_s = int(total_s)
+    parts: list[str] = []
     for unit, size_s in _UNITS_S:
         whole, left_s = divmod(left_s, size_s)
         if whole or parts:

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.web import PASSWORD
-
 AXE = Path(__file__).parent / "vendor" / "axe.min.js"
 WIDE = {"width": 1440, "height": 900}
 NARROW = {"width": 390, "height": 844}
@@ -30,6 +28,8 @@ class Browser:
         page.on("pageerror", lambda error: self.errors.append(str(error)))
 
     def sign_in(self, role, email=None):
+        from tests.support.web import PASSWORD
+
         self.page.context.clear_cookies()
         self.page.goto("/login?next=/account")
         self.page.get_by_label("Email").fill(self._user_with_role(role, email))

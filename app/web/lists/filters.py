@@ -26,6 +26,7 @@ class Filter:
     """A condition on `%(name)s`, or one condition for each choice."""
     _: KW_ONLY
     read: Callable[[str], object] = str
+    """Gives the parameter, or a dictionary of several."""
     options: Options | Callable[[Tx], Options] | None = None
     input_type: str = "text"
     default: str = ""
@@ -40,6 +41,10 @@ class Filter:
         if self.typed not in self.where:
             raise UnknownChoice(f"{self.title} is one of {', '.join(self.where)}.")
         return self.where[self.typed]
+
+    def params(self) -> dict[str, object]:
+        value = self.read(self.typed)
+        return value if isinstance(value, dict) else {self.name: value}
 
     def labels(self, tx: Tx) -> Mapping[str, str]:
         options = self.options(tx) if callable(self.options) else self.options or ()

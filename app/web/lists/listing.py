@@ -133,7 +133,7 @@ class Listing:
         order, descending = self._order(), self.current_sort.startswith("-") != backwards
         active = [each for each in self.filters if each.typed]
         conditions = [f"({each.condition()})" for each in active]
-        values = {each.name: each.read(each.typed) for each in active}
+        values = {name: value for each in active for name, value in each.params().items()}
         if cursor:
             if len(cursor) != len(order):
                 raise UnreadableListAddress("This link to a page of the list is incomplete.")

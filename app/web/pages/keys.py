@@ -1,0 +1,73 @@
+"""API keys: shown once, stored hashed, and revocable."""
+
+from flask import Blueprint, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from app.access import Permission, keys
+from app.db import Tx
+from app.refusals import Refusal
+from app.web import context, forms
+from app.web.actions import Done, accepted, act, refuse
+from app.web.guard import requires
+from app.web.lists import Column, Listing, choice
+
+blueprint = Blueprint("keys", __name__, url_prefix="/keys")
+
+KEYS = Listing(
+    "api-keys",
+    """
+    SELECT id, name, key_hint, created_at, created_by, last_used_at,
+           CASE WHEN revoked_at IS NULL THEN 'active' ELSE 'revoked' END AS status
+    FROM api_client
+    """,
+    columns=[
+        Column("name", "Client", sortable=True),
+        Column("key_hint", "Key ends in", "code", wide_only=True),
+        Column("status", "Status", "status"),
+        Column("last_used_at", "Last used", "time", wide_only=True),
+        Column("created_at", "Added", "day", sortable=True, wide_only=True),
+        Column("created_by", "By", wide_only=True),
+        Column("revoke", "", "custom", only="page"),
+    ],
+    filters=[choice("status", "Status", ["active", "revoked"])],
+    sort="-created_at",
+)
+
+
+class KeyForm(forms.Form):
+    name = forms.line(
+        "Client",
+        max_length=keys.MAX_NAME_LENGTH,
+        description="The program that will use it, such as “checkout”. Timelines show this name.",
+    )
+
+
+@blueprint.get("")
+@requires(Permission.MANAGE_KEYS)
+def index() -> ResponseReturnValue:
+    return KEYS.respond("keys/index.html")
+
+
+@blueprint.route("/new", methods=["GET", "POST"])
+@requires(Permission.MANAGE_KEYS)
+def new() -> str:
+    """Not through `act`, which would store the key with its answer. A name's uniqueness stops a repeat."""
+    form, key = KeyForm(), None
+    if accepted(form):
+        try:
+            key = context.runtime().db.run(
+                lambda tx: keys.add_client(tx, form.name.data), context.user().email
+            )
+        except Refusal as refusal:
+            refuse(form, refusal)
+    return render_template("keys/new.html", form=form, key=key)
+
+
+@blueprint.post("/<int:client_id>/revoke")
+@requires(Permission.MANAGE_KEYS)
+def revoke(client_id: int) -> ResponseReturnValue:
+    def work(tx: Tx) -> Done:
+        keys.revoke_client(tx, client_id)
+        return Done("The key is revoked.", url_for("keys.index"))
+
+    return act(work)

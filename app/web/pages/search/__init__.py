@@ -1,0 +1,22 @@
+"""The search box."""
+
+from flask import Blueprint, redirect, render_template, request
+from flask.typing import ResponseReturnValue
+
+from app.access import Permission
+from app.web.context import reading
+from app.web.guard import requires
+from app.web.pages.payments.listing import shown_status
+from app.web.pages.search.lookups import search
+
+blueprint = Blueprint("search", __name__)
+
+
+@blueprint.get("/search")
+@requires(Permission.READ)
+def results() -> ResponseReturnValue:
+    with reading() as tx:
+        found = search(tx, request.args.get("q", ""))
+    if found.only_url:
+        return redirect(found.only_url)
+    return render_template("search/results.html", found=found, shown_status=shown_status)

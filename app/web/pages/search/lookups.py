@@ -1,0 +1,122 @@
+"""Finding whatever a pasted piece of text could name. Every look-up is exact, and has an index."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from urllib.parse import urlencode
+
+from app.db import Tx
+from app.web.navigation import payment_url
+from app.web.pages.payments import listing
+
+GROUP_ROWS = 10
+
+_LAST_FOUR = re.compile(r"[*•·.xX-]*([0-9]{4})")
+_NUMBERED = re.compile(r"(ticket|journal)?[#:]?([0-9]{1,18})", re.IGNORECASE)
+
+_BY_ID = """
+    id = ANY(ARRAY(
+        SELECT id FROM payment WHERE id = ANY(%(ids)s)
+        UNION SELECT id FROM payment WHERE intent_ref = ANY(%(ids)s)
+        UNION SELECT id FROM payment WHERE charge_ref = ANY(%(ids)s)
+        UNION SELECT payment_id FROM payment_alias WHERE alias = ANY(%(ids)s)
+        UNION SELECT payment_id FROM checkout WHERE session_ref = ANY(%(ids)s)
+        UNION SELECT payment_id FROM refund WHERE id = ANY(%(ids)s)
+        UNION SELECT payment_id FROM refund WHERE refund_ref = ANY(%(ids)s)
+        UNION SELECT payment_id FROM dispute WHERE dispute_ref = ANY(%(ids)s)
+        UNION SELECT payment_id FROM event WHERE id = ANY(%(ids)s)
+        UNION SELECT payment_id FROM webhook WHERE event_ref = ANY(%(ids)s)
+        UNION SELECT payment_id FROM settlement_line WHERE adds_refs AND charge_ref = ANY(%(ids)s)
+        UNION SELECT payment_id FROM settlement_line WHERE adds_refs AND intent_ref = ANY(%(ids)s)))
+"""
+
+_RECORDS = """
+    SELECT 'Ticket ' || id AS title, '/tickets/' || id AS url, kind, opened_at AS at
+    FROM ticket WHERE id = %(ticket_id)s
+    UNION ALL
+    SELECT 'Journal ' || id, '/journals/' || id, kind, occurred_at FROM journal WHERE id = %(journal_id)s
+    UNION ALL
+    (SELECT 'Settlement line ' || line_ref, '/settlements/lines/' || id, outcome, occurred_at
+     FROM settlement_line
+     WHERE line_ref = ANY(%(ids)s) OR outcome = 'unmatched'
+        AND ARRAY[source_ref, charge_ref, intent_ref, stated_payment_id, order_id]::text[] && %(ids)s::text[]
+     ORDER BY occurred_at DESC LIMIT %(limit)s)
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """The latest payments that match in one way."""
+
+    title: str
+    payments: list[Any]
+    all_url: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    title: str
+    url: str
+    kind: str
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    term: str
+    groups: list[Group]
+    records: list[Record]
+
+    @property
+    def only_url(self) -> str | None:
+        urls = {payment_url(payment.id) for group in self.groups for payment in group.payments}
+        urls |= {record.url for record in self.records}
+        return urls.pop() if len(urls) == 1 else None
+
+
+def search(tx: Tx, pasted: str) -> Found:
+    # Text copied from mail and chat brings invisible characters with it.
+    term = " ".join("".join(c for c in pasted if unicodedata.category(c) != "Cf").split())
+    if not term:
+        return Found(term, [], [])
+    joined = term.replace(" ", "")
+    ids = sorted({pasted.strip(), term, joined, joined.removeprefix("#")})
+    groups = [
+        _group(tx, "with this id", _BY_ID, {"ids": ids}),
+        _group(
+            tx, "for this order", "order_id = ANY(%(ids)s)", {"ids": ids}, order_id=term.removeprefix("#")
+        ),
+        _group(tx, "by this customer", listing.BY_CUSTOMER, {"customer": term}, customer=term),
+    ]
+    if card := _LAST_FOUR.fullmatch(joined):
+        groups.append(
+            _group(tx, f"with a card ending in {card[1]}", listing.BY_CARD, {"card": card[1]}, card=card[1])
+        )
+    if amounts := listing.possible_amounts(term):
+        groups.append(
+            _group(tx, "for this amount", listing.BY_AMOUNT, listing.amount_params(amounts), amount=term)
+        )
+    return Found(term, [group for group in groups if group.payments], _records(tx, joined, ids))
+
+
+def _group(tx: Tx, title: str, condition: str, params: dict[str, object], **list_filter: str) -> Group:
+    payments = tx.rows(
+        f"SELECT * FROM payment WHERE {condition} ORDER BY created_at DESC LIMIT {GROUP_ROWS + 1}", **params
+    )
+    has_more = len(payments) > GROUP_ROWS
+    return Group(title, payments[:GROUP_ROWS], f"/payments?{urlencode(list_filter)}" if has_more else None)
+
+
+def _records(tx: Tx, joined: str, ids: list[str]) -> list[Record]:
+    numbered = _NUMBERED.fullmatch(joined)
+    kind, number = ((numbered[1] or "").lower(), int(numbered[2])) if numbered else ("", None)
+    return tx.all(
+        Record,
+        _RECORDS,
+        ticket_id=None if kind == "journal" else number,
+        journal_id=None if kind == "ticket" else number,
+        ids=ids,
+        limit=GROUP_ROWS,
+    )
