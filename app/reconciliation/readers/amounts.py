@@ -11,6 +11,7 @@ from app.reconciliation.readers.columns import (
     Column,
     arrow,
     beside,
+    bytes_of,
     choose,
     constant,
     first_of,
@@ -24,7 +25,7 @@ from app.reconciliation.readers.rows import Rows
 
 _DIGITS = len(str(MAX_MINOR))
 # As gateways write them. Three decimals are left out, since they could be thousands.
-_PLAIN = r"^-?\d+(?:\.\d\d?)?$"
+_PLAIN = r"^-?\d{1,11}(?:\.\d\d?)?$"
 _EITHER_READING = r"^[1-9]\d{0,2}[.,]\d{3}$"
 # A spreadsheet rounds a number that it shows with a larger exponent.
 _SCIENTIFIC = r"^\d{1,30}(?:\.\d{1,30})?[eE](?:\+?0?\d|-\d\d?)$"
@@ -44,10 +45,12 @@ def minor_units(rows: Rows, field: str, currency: Column, *, already_minor: bool
         return minor
     rows.refuse(text.notna() & currency.isna(), field, "has no currency")
     decimals = translate(currency, lambda code: 0 if already_minor else EXPONENTS[code], pa.int8())
-    numbers = text if _is_plain(rows, text) else _undressed(rows, field, currency, decimals)
+    is_plain = _is_plain(rows, text, decimals)
+    numbers = text if is_plain else _undressed(rows, field, currency, decimals)
     for count in decimals.dropna().unique():
         these = choose(decimals == count, numbers, None)
-        _check_fit(rows, field, these, int(count))
+        if not is_plain:
+            _check_fit(rows, field, these, int(count))
         minor = first_of(minor, _scaled(these, int(count)))
     return minor
 
@@ -61,10 +64,13 @@ def converted(paid: Column, paid_in: Column, gross: Column, settled_in: Column) 
     }
 
 
-def _is_plain(rows: Rows, text: Column) -> bool:
+def _is_plain(rows: Rows, text: Column, decimals: Column) -> bool:
+    """Whether every amount can be taken as it stands, and is sure to fit its currency."""
     if not (matches(text, _PLAIN) | text.isna()).all():
         return False
-    return not matches(text, r"\.").any() or rows.forms.decimal_mark == "."
+    if b"." not in bytes_of(arrow(text)):
+        return True
+    return rows.forms.decimal_mark == "." and not matches(text[decimals.fillna(0) == 0], r"\.").any()
 
 
 def _undressed(rows: Rows, field: str, currency: Column, decimals: Column) -> Column:

@@ -44,6 +44,12 @@ def translate(column: Column, meaning: Callable[[str], object], kind: pa.DataTyp
     return beside(column, meanings.take(encoded.indices))
 
 
+def bytes_of(texts: pa.Array) -> bytes:
+    """All of its values end to end. Looking here first saves running a pattern on each of them."""
+    joined_values: bytes = texts.buffers()[2].to_pybytes()
+    return joined_values
+
+
 def matches(column: Column, pattern: str) -> Column:
     """False where the column is blank."""
     return beside(column, pc.match_substring_regex(arrow(column), pattern).fill_null(False))

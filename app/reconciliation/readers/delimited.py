@@ -14,12 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from app.reconciliation.readers.columns import bytes_of
 from app.reconciliation.readers.limits import MAX_HEAD_ROWS, MAX_ROW_BYTES, FileTooLarge, check_size
 from app.reconciliation.readers.table import Block, Table, UnreadableFile
 
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"]
-_ENCODINGS += ["cp1255", "cp1256", "cp1257", "cp1258", "cp874", "cp932", "cp949", "cp950", "gb18030"]
+# One code page for each script: a few accents cannot tell two Latin ones apart.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
 _PIECE_BYTES = 2 * MAX_ROW_BYTES
 # Enough rows that the work on a block dwarfs its overhead, in a small part of the memory allowed.
 _PIECES_PER_BLOCK = 12
@@ -30,10 +31,7 @@ class Delimited(Table):
         self._path, self._compression = path, "gzip" if gzipped else None
         with _readable():
             line_count, specimen = self._measure()
-            text = charset_normalizer.from_bytes(specimen, cp_isolation=_ENCODINGS).best()
-            if text is None:
-                raise UnreadableFile("This is not a CSV, gzipped CSV or XLSX file.")
-            self._encoding = text.encoding
+            self._encoding = _encoding_of(specimen)
             heads = {separator: self._head(separator) for separator in _SEPARATORS}
         self._separator = max(heads, key=lambda separator: _regularity([row for row, _ in heads[separator]]))
         head = heads[self._separator]
@@ -106,7 +104,7 @@ class Delimited(Table):
         separator = f"\\x{ord(self._separator):02x}"
         whole_row = rf"[\r\n](?:[^\r\n{separator}]*{separator}){{{self._width - 1}}}"
         for column in block.columns:
-            text = column.buffers()[2].to_pybytes()
+            text = bytes_of(column)
             if b"\n" in text or b"\r" in text:
                 position = pc.index(pc.match_substring_regex(column, whole_row), True).as_py()
                 if position >= 0:
@@ -149,6 +147,14 @@ class _Numbering:
                 f"are expected: {row.text[:80]!r}. "
                 f"It may be cut short, or have a {self._separator!r} outside quotes."
             ) from error
+
+
+def _encoding_of(specimen: bytes) -> str:
+    """Valid UTF-8 is UTF-8, however unlike prose a table of figures looks."""
+    readings = charset_normalizer.from_bytes(specimen, cp_isolation=_ENCODINGS, threshold=1)
+    if not readings:
+        raise UnreadableFile("This is not a CSV, gzipped CSV or XLSX file.")
+    return min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset).encoding
 
 
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:

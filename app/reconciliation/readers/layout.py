@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.reconciliation.readers.columns import Column, blank_to_null, key, matches, translate
+from app.reconciliation.readers.columns import Column, blank_to_null, bytes_of, key, matches, translate
 from app.reconciliation.readers.forms import Forms, Stated
 from app.reconciliation.readers.identity import Occurrences
 from app.reconciliation.readers.rows import Rows
@@ -109,12 +109,14 @@ class Reading:
 
 
 def _trimmed(texts: pa.Array) -> pa.Array:
-    raw = texts.buffers()[2].to_pybytes()
+    raw = bytes_of(texts)
     if b"\0" in raw:
         texts = pc.replace_substring(texts, "\0", "")
-    if b' "' in raw:
+    if b'"' in raw:
         # After a separator and a space, the parser takes quotes as part of the value.
         texts = pc.replace_substring_regex(texts, r'^ +"(.*)" *$', r"\1")
     if not raw.isascii():
-        texts = pc.utf8_normalize(texts, "NFC")
-    return blank_to_null(pc.utf8_trim(texts, _SPACE))
+        texts = pc.utf8_trim(pc.utf8_normalize(texts, "NFC"), _SPACE)
+    elif any(space in raw for space in b" \t\r\n"):
+        texts = pc.ascii_trim_whitespace(texts)
+    return blank_to_null(texts)

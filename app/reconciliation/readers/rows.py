@@ -6,7 +6,16 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from app.money import EXPONENTS
-from app.reconciliation.readers.columns import Column, arrow, beside, constant, key, matches, translate
+from app.reconciliation.readers.columns import (
+    Column,
+    arrow,
+    beside,
+    bytes_of,
+    constant,
+    key,
+    matches,
+    translate,
+)
 from app.reconciliation.readers.forms import Forms
 from app.reconciliation.readers.identity import Occurrences
 from app.reconciliation.readers.limits import MAX_REFERENCE_BYTES, MAX_TEXT_LENGTH
@@ -50,6 +59,7 @@ class Rows:
             self.refuse(
                 too_long, field, f"is longer than the {MAX_REFERENCE_BYTES} bytes that an id may have"
             )
+        if field in self and b"+" in bytes_of(arrow(text)):
             self.refuse(
                 matches(text, r"^\d(?:[.,]\d+)?[Ee]\+\d+$"),
                 field,

@@ -14,7 +14,7 @@ from app.reconciliation.readers.forms import Stated
 from app.reconciliation.readers.layout import Reading
 from app.reconciliation.readers.mapped import layout_of
 from app.reconciliation.readers.mapping import MAX_WORDS, Mapping
-from app.reconciliation.readers.table import Block, Table
+from app.reconciliation.readers.table import Block, Table, UnreadableFile
 
 _SAMPLE_ROWS = 50
 _CELL_LENGTH = 300
@@ -34,8 +34,10 @@ class Survey(BaseModel):
 
     def read(self, mapping: Mapping, zone: ZoneInfo) -> list[pd.DataFrame]:
         """The first rows, as an import through this mapping would read them."""
-        layout = layout_of(mapping)
-        return [layout.read(rows) for rows in Reading(_Excerpt(self), layout, Stated(), zone)]
+        layout, excerpt = layout_of(mapping), _Excerpt(self)
+        if missing := layout.missing(excerpt):
+            raise UnreadableFile(f"This file has no column {missing[0]!r}.")
+        return [layout.read(rows) for rows in Reading(excerpt, layout, Stated(), zone)]
 
 
 def survey(path: Path) -> Survey:

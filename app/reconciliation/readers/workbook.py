@@ -48,7 +48,9 @@ def worksheets(path: Path) -> list[Table]:
     try:
         _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
+            sheets = [
+                workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names
+            ]
     except (BadZipFile, CalamineError, EOFError, RuntimeError, zlib.error) as error:
         raise UnreadableFile(
             "This is a damaged XLSX workbook, or a ZIP archive to be unpacked first."

@@ -67,5 +67,6 @@ CREATE TABLE gateway_pull (
 CREATE TABLE pulled_payout (
     gateway    identifier NOT NULL,
     payout_ref identifier NOT NULL,
+    created_at timestamptz NOT NULL,
     PRIMARY KEY (gateway, payout_ref)
 );
