@@ -1,0 +1,109 @@
+"""Disputes. Their money is booked from settlement lines. Here are their status, deadline and ticket."""
+
+from dataclasses import asdict, dataclass, replace
+from datetime import datetime
+from typing import Literal, get_args
+
+from app import events, tickets
+from app.db import Tx
+from app.money import Money
+from app.payments import timeline
+from app.payments.payment import Payment
+from app.payments.reading import lock_payment
+from app.payments.refund_outcomes import withdraw_queued_refunds
+from app.payments.transitions import open_ticket
+
+# A dispute moves only to the right. Rarely, a lost one is won after all.
+DisputeStatus = Literal["inquiry", "open", "closed", "lost", "won"]
+_ORDER = get_args(DisputeStatus)
+
+
+@dataclass(frozen=True, slots=True)
+class Dispute:
+    payment_id: str
+    dispute_ref: str | None
+    status: DisputeStatus
+    amount_minor: int
+    currency: str
+    opened_at: datetime
+    reason: str | None = None
+    respond_by: datetime | None = None
+    # None until it is recorded.
+    id: int | None = None
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+    @property
+    def is_undecided(self) -> bool:
+        return self.status in ("inquiry", "open")
+
+
+def disputes_of_payment(tx: Tx, payment_id: str) -> list[Dispute]:
+    return tx.all(Dispute, "SELECT * FROM dispute WHERE payment_id = %(id)s ORDER BY id", id=payment_id)
+
+
+def record_dispute(tx: Tx, reported: Dispute, *, source: str) -> Dispute:
+    """Merges a report with what is known. The payment has a `dispute` ticket while any is undecided."""
+    payment = lock_payment(tx, reported.payment_id).payment
+    known = _same_dispute(disputes_of_payment(tx, payment.id), reported)
+    dispute = _store(tx, _merged(known, reported) if known else reported)
+    if known is None or known.status != dispute.status:
+        timeline.record(tx, payment.id, f"Dispute of {dispute.amount}: {dispute.status}, says {source}")
+        _follow_up(tx, payment, dispute)
+    return dispute
+
+
+def _same_dispute(known: list[Dispute], reported: Dispute) -> Dispute | None:
+    """By reference. Where either side has none, by amount."""
+    named = [
+        dispute for dispute in known if dispute.dispute_ref == reported.dispute_ref and dispute.dispute_ref
+    ]
+    unnamed = [
+        dispute
+        for dispute in known
+        if not (dispute.dispute_ref and reported.dispute_ref) and dispute.amount == reported.amount
+    ]
+    return next(iter(named + unnamed), None)
+
+
+def _merged(known: Dispute, reported: Dispute) -> Dispute:
+    return replace(
+        known,
+        dispute_ref=known.dispute_ref or reported.dispute_ref,
+        status=max(known.status, reported.status, key=_ORDER.index),
+        reason=reported.reason or known.reason,
+        respond_by=reported.respond_by or known.respond_by,
+    )
+
+
+def _store(tx: Tx, dispute: Dispute) -> Dispute:
+    insert = """
+        INSERT INTO dispute (payment_id, dispute_ref, status, amount_minor, currency, reason, opened_at,
+                             respond_by)
+        VALUES (%(payment_id)s, %(dispute_ref)s, %(status)s, %(amount_minor)s, %(currency)s, %(reason)s,
+                %(opened_at)s, %(respond_by)s)
+        RETURNING *
+    """
+    update = """
+        UPDATE dispute
+        SET dispute_ref = %(dispute_ref)s, status = %(status)s, reason = %(reason)s,
+            respond_by = %(respond_by)s
+        WHERE id = %(id)s RETURNING *
+    """
+    return tx.one(Dispute, update if dispute.id else insert, **asdict(dispute))
+
+
+def _follow_up(tx: Tx, payment: Payment, dispute: Dispute) -> None:
+    if dispute.status in ("open", "lost"):
+        withdraw_queued_refunds(tx, payment.id, "The payment is disputed.")
+    if dispute.is_undecided:
+        open_ticket(tx, "dispute", payment, dispute.amount, detail={"dispute_ref": dispute.dispute_ref})
+    elif not any(other.is_undecided for other in disputes_of_payment(tx, payment.id)):
+        ticket = tickets.find_open(tx, "dispute", payment.subject)
+        if ticket and not ticket.held:
+            tickets.close(tx, ticket.id, f"The dispute was {dispute.status}")
+    if payment.origin == "api":
+        kind = "payment.dispute_" + ("opened" if dispute.status == "open" else dispute.status)
+        events.publish(tx, kind, payment.public(), payment_id=payment.id)

@@ -1,0 +1,105 @@
+"""A payment, as a value."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+from app.money import Money
+
+Status = Literal[
+    "pending", "unknown", "requires_action", "processing", "authorized", "captured", "failed", "canceled"
+]
+Standing = Literal["sale", "duplicate", "late", "kept"]
+
+# An undecided payment moves only to the right.
+UNDECIDED: tuple[Status, ...] = ("pending", "unknown", "requires_action", "processing", "authorized")
+UNPAID: tuple[Status, ...] = ("failed", "canceled")
+
+
+@dataclass(frozen=True, slots=True)
+class Payment:
+    """A row of `payment_view`. The fields with defaults are known only for payments taken through the API."""
+
+    id: str
+    origin: Literal["api", "import", "settlement"]
+    status: Status
+    standing: Standing | None
+    order_id: str | None
+    amount_minor: int
+    captured_minor: int
+    refunded_minor: int
+    currency: str
+    gateway: str | None
+    intent_ref: str | None
+    charge_ref: str | None
+    customer: str | None
+    card_last4: str | None
+    import_id: int | None
+    created_at: datetime
+    captured_at: datetime | None
+    captures_at_once: bool | None = None
+    payment_method: str | None = None
+    return_url: str | None = None
+    metadata: dict[str, str] | None = None
+    session_ref: str | None = None
+    redirect_url: str | None = None
+    decline_code: str | None = None
+    decline_message: str | None = None
+    hold_expires_at: datetime | None = None
+
+    @property
+    def amount(self) -> Money:
+        return Money(self.amount_minor, self.currency)
+
+    @property
+    def captured(self) -> Money:
+        return Money(self.captured_minor, self.currency)
+
+    @property
+    def refunded(self) -> Money:
+        return Money(self.refunded_minor, self.currency)
+
+    @property
+    def gateway_ref(self) -> str | None:
+        return self.intent_ref or self.charge_ref or self.session_ref
+
+    @property
+    def subject(self) -> str:
+        """Its name on tickets and in the audit log."""
+        return f"payment:{self.id}"
+
+    @property
+    def is_hosted(self) -> bool:
+        return self.origin == "api" and self.payment_method is None
+
+    @property
+    def holds_money(self) -> bool:
+        """Captured, and not given back in full."""
+        return self.refunded_minor < self.captured_minor
+
+    @property
+    def holds_order(self) -> bool:
+        """Whether another Pay for its order gets this payment back."""
+        is_api_sale = (self.origin, self.standing) == ("api", "sale")
+        return self.status in UNDECIDED or self.holds_money or is_api_sale
+
+    def public(self) -> dict[str, Any]:
+        """As the API and events show it."""
+        decline = {"code": self.decline_code, "message": self.decline_message}
+        return {
+            "id": self.id,
+            "order_id": self.order_id,
+            "status": self.status,
+            "standing": self.standing,
+            "amount_minor": self.amount_minor,
+            "currency": self.currency,
+            "captured_minor": self.captured_minor,
+            "refunded_minor": self.refunded_minor,
+            "gateway_ref": self.gateway_ref,
+            "redirect_url": self.redirect_url,
+            "decline": decline if self.decline_code and self.status != "captured" else None,
+            "customer": self.customer,
+            "card_last4": self.card_last4,
+            "metadata": self.metadata or {},
+            "created_at": self.created_at.isoformat(),
+        }

@@ -1,0 +1,49 @@
+"""Posting to `gateway_receivable`, always with the open item that a settlement line will match."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Literal
+
+from app import ledger
+from app.db import Tx
+from app.ledger import Entry
+from app.money import Money
+from app.payments.payment import Payment
+
+
+def post_receivable(
+    tx: Tx,
+    kind: Literal["capture", "refund", "refund_return"],
+    payment: Payment,
+    against: Sequence[Entry],
+    *,
+    at: datetime,
+    refund_id: str | None = None,
+) -> int | None:
+    """Balances `against`, and returns the journal's id. A fact from before the books' start posts nothing."""
+    if ledger.calendar(tx, hold=True).is_before_start(at):
+        return None
+    owed = Money(-sum(entry.amount.minor for entry in against), payment.currency)
+    tx.execute(
+        """
+        INSERT INTO open_item (kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at)
+        VALUES (%(kind)s, %(payment_id)s, %(refund_id)s, %(minor)s, %(currency)s, %(gateway)s, %(at)s)
+        """,
+        kind=kind,
+        payment_id=payment.id,
+        refund_id=refund_id,
+        minor=owed.minor,
+        currency=owed.currency,
+        gateway=payment.gateway,
+        at=at,
+    )
+    entries = [ledger.debit("gateway_receivable", owed), *against]
+    return ledger.post(
+        tx,
+        f"{kind}:{refund_id or payment.id}",
+        kind,
+        sorted(entries, key=lambda entry: entry.amount.minor < 0),
+        occurred_at=at,
+        gateway=payment.gateway,
+        payment_id=payment.id,
+    )

@@ -1,0 +1,117 @@
+"""The one way in which a payment or a refund changes: its row, its timeline and its event, together.
+
+The caller holds the order's lock, and posts the journal in the same transaction.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from app import events, tickets
+from app.db import Tx
+from app.money import Money
+from app.payments import timeline
+from app.payments.payment import Payment
+from app.payments.refund import Refund
+from app.tickets import HoldingAccount, Kind, Ticket
+
+
+def change_payment(tx: Tx, payment: Payment, text: str | None, *, event: str | None = None) -> Payment:
+    """Stores the payment as given. With no `text`, it has only gained a reference or the like."""
+    if payment.redirect_url and payment.status != "requires_action":
+        payment = replace(payment, redirect_url=None)
+    tx.execute(
+        """
+        WITH stored AS (
+            UPDATE payment
+            SET status = %(status)s, standing = %(standing)s, captured_minor = %(captured_minor)s,
+                refunded_minor = %(refunded_minor)s, captured_at = %(captured_at)s, gateway = %(gateway)s,
+                intent_ref = %(intent_ref)s, charge_ref = %(charge_ref)s, card_last4 = %(card_last4)s
+            WHERE id = %(id)s
+        ), told AS (
+            INSERT INTO timeline (at, payment_id, kind, actor, text)
+            SELECT %(now)s, %(id)s, 'change', %(actor)s, %(text)s WHERE %(text)s::text IS NOT NULL
+        )
+        UPDATE checkout
+        SET (session_ref, redirect_url, decline_code, decline_message, hold_expires_at)
+          = (%(session_ref)s, %(redirect_url)s, %(decline_code)s, %(decline_message)s, %(hold_expires_at)s)
+        WHERE payment_id = %(id)s
+          AND (session_ref, redirect_url, decline_code, hold_expires_at) IS DISTINCT FROM
+              (%(session_ref)s, %(redirect_url)s, %(decline_code)s, %(hold_expires_at)s)
+        """,
+        **_fields(payment),
+        now=tx.now,
+        actor=tx.actor,
+        text=text,
+    )
+    if event:
+        events.publish(tx, f"payment.{event}", payment.public(), payment_id=payment.id)
+    return payment
+
+
+def change_refund(tx: Tx, refund: Refund, text: str | None, *, event: str | None = None) -> Refund:
+    """Stores the refund as given, whether it is new or not."""
+    tx.execute(
+        """
+        INSERT INTO refund (id, payment_id, origin, status, amount_minor, currency, gateway, refund_ref,
+                            reason, requested_by, created_at, succeeded_at, gateway_key, sent_at, failure,
+                            bank_reference)
+        VALUES (%(id)s, %(payment_id)s, %(origin)s, %(status)s, %(amount_minor)s, %(currency)s, %(gateway)s,
+                %(refund_ref)s, %(reason)s, %(requested_by)s, %(created_at)s, %(succeeded_at)s,
+                %(gateway_key)s, %(sent_at)s, %(failure)s, %(bank_reference)s)
+        ON CONFLICT (id) DO UPDATE
+        SET status = excluded.status, gateway = excluded.gateway, refund_ref = excluded.refund_ref,
+            succeeded_at = excluded.succeeded_at, sent_at = excluded.sent_at, failure = excluded.failure,
+            bank_reference = excluded.bank_reference
+        """,
+        **_fields(refund),
+    )
+    if text:
+        timeline.record(tx, refund.payment_id, text, refund_id=refund.id)
+    if event:
+        events.publish(tx, f"refund.{event}", refund.public(), payment_id=refund.payment_id)
+    return refund
+
+
+def end_operation(tx: Tx, payment_id: str, refund_id: str | None, outcome: str) -> None:
+    """Nothing is left to send or to ask, so the ticket that asked a person to settle it closes too."""
+    ticket_id = tx.value(
+        """
+        DELETE FROM operation
+        WHERE payment_id = %(payment_id)s AND refund_id IS NOT DISTINCT FROM %(refund_id)s
+        RETURNING ticket_id
+        """,
+        payment_id=payment_id,
+        refund_id=refund_id,
+    )
+    if ticket_id and tickets.get_ticket(tx, ticket_id, lock=True).is_open:
+        tickets.close(tx, ticket_id, outcome)
+
+
+def open_ticket(
+    tx: Tx,
+    kind: Kind,
+    payment: Payment,
+    amount: Money,
+    *,
+    refund: Refund | None = None,
+    held_in: HoldingAccount | None = None,
+    detail: Mapping[str, object] | None = None,
+) -> Ticket:
+    """About the refund if there is one, else about the payment."""
+    return tickets.open_ticket(
+        tx,
+        kind,
+        (refund or payment).subject,
+        amount,
+        held_in=held_in,
+        gateway=payment.gateway,
+        order_id=payment.order_id,
+        payment_id=payment.id,
+        refund_id=refund.id if refund else None,
+        detail=detail,
+    )
+
+
+def _fields(value: Payment | Refund) -> dict[str, object]:
+    # `dataclasses.asdict` copies deeply, which shows at hundreds of payments a second.
+    return {name: getattr(value, name) for name in value.__slots__}
