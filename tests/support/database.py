@@ -12,6 +12,7 @@ import pytest
 
 from app import resources
 from app.db import Database, private, schema
+from app.db.schema import restricted
 from app.runtime import Runtime
 from app.settings import Settings
 
@@ -36,41 +37,58 @@ class MovableClock:
 
 
 class Cluster:
-    def __init__(self, url):
+    """Shared by test runs. A database is named `<use>_<claim>_…`, and is litter once no run has its claim."""
+
+    def __init__(self, url, admin):
         self._url = url
-        self._template = f"template_{schema.digest(resources.folder('sql'))[:16]}"
-        with psycopg.connect(url, autocommit=True) as admin:
-            admin.execute("SELECT pg_advisory_lock(1)")
-            if not admin.execute("SELECT FROM pg_database WHERE datname = %s", [self._template]).rowcount:
-                draft = f"draft_{uuid4().hex}"
-                admin.execute(f"CREATE DATABASE {draft}")
-                schema.migrate(self._url_of(draft))
-                admin.execute(f"ALTER DATABASE {draft} RENAME TO {self._template}")
+        self._admin = admin
+        self._run = uuid4().hex[:16]
+        schema_digest = schema.digest(resources.folder("sql"))[:16]
+        self._template = f"template_{schema_digest}"
+        admin.execute("SELECT pg_advisory_lock(1)")
+        self._drop_unclaimed(keep=self._template)
+        for claim in (self._run, schema_digest):
+            admin.execute("SELECT pg_advisory_lock_shared(hashtextextended(%s, 0))", [claim])
+        if not admin.execute("SELECT FROM pg_database WHERE datname = %s", [self._template]).rowcount:
+            self._make_template()
+        admin.execute("SELECT pg_advisory_unlock(1)")
 
     @contextmanager
     def database(self, *, migrated=True):
         """Yields the owner's URL of a new database."""
-        name = f"test_{uuid4().hex}"
-        template = self._template if migrated else "template0"
-        with psycopg.connect(self._url, autocommit=True) as admin:
-            admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
-            try:
-                yield self._url_of(name)
-            finally:
-                admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        name = f"test_{self._run}_{uuid4().hex}"
+        self._admin.execute(f"CREATE DATABASE {name} TEMPLATE {self._template if migrated else 'template0'}")
+        try:
+            yield self._url_of(name)
+        finally:
+            self._admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+    def _make_template(self):
+        draft = f"draft_{self._run}"
+        self._admin.execute(f"CREATE DATABASE {draft}")
+        schema.migrate(self._url_of(draft))
+        self._admin.execute(f"ALTER DATABASE {draft} RENAME TO {self._template}")
+
+    def _drop_unclaimed(self, keep):
+        unclaimed = self._admin.execute(
+            """
+            SELECT datname FROM pg_database WHERE datname ~ '^(template|draft|test)_' AND datname <> %s
+                AND pg_try_advisory_xact_lock(hashtextextended(split_part(datname, '_', 2), 0))
+            """,
+            [keep],
+        ).fetchall()
+        for (name,) in unclaimed:
+            self._admin.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
     def _url_of(self, name):
         return f"{self._url}&dbname={name}"
 
 
-def restricted(owner_url):
-    return f"{owner_url}&options=-crole%3Dtrueup_app"
-
-
 @pytest.fixture(scope="session")
 def cluster():
-    with private.running(Path(tempfile.gettempdir()) / f"trueup-tests-{os.getuid()}", *SERVER_OPTIONS) as url:
-        yield Cluster(url)
+    data_dir = Path(tempfile.gettempdir()) / f"trueup-test-cluster-{os.getuid()}"
+    with private.running(data_dir, *SERVER_OPTIONS) as url, psycopg.connect(url, autocommit=True) as admin:
+        yield Cluster(url, admin)
 
 
 @pytest.fixture
