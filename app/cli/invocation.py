@@ -12,6 +12,7 @@ import click
 
 if TYPE_CHECKING:
     from app.runtime import Runtime
+    from app.settings import Settings
 
 P = ParamSpec("P")
 
@@ -21,13 +22,20 @@ def pass_runtime(command: Callable[Concatenate[Runtime, P], None]) -> Callable[P
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        from app.settings import read_settings
         from app.startup import open_runtime
 
         context = click.get_current_context()
-        command(context.obj or context.with_resource(open_runtime(read_settings())), *args, **kwargs)
+        command(context.obj or context.with_resource(open_runtime(settings())), *args, **kwargs)
 
     return run
+
+
+def settings() -> Settings:
+    """For the commands that must work on a database whatever its schema."""
+    from app.settings import read_settings
+
+    given: Runtime | None = click.get_current_context().obj
+    return given.settings if given else read_settings()
 
 
 def actor() -> str:

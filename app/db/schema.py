@@ -44,17 +44,33 @@ class SchemaTooNew(Conflict):
     pass
 
 
+class RestoreUnfinished(Conflict):
+    pass
+
+
 def migrate(url: str) -> None:
     """All or nothing, and safe to run from several processes at once."""
+    with migrating(url) as connection:
+        bring_up_to_date(connection)
+
+
+@contextmanager
+def migrating(url: str) -> Iterator[sqlalchemy.Connection]:
     advice = "Set TRUEUP_MIGRATION_DATABASE_URL to a login that owns the database."
     with _transaction(url, advice) as connection:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(hashtextextended('migrate', 0))")
         connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT_S}s'")
-        if _revision(connection) != revisions()[-1]:
-            _upgrade(connection)
-        if not _has_current_routines(connection):
-            run_files(connection, _routines())
-            connection.exec_driver_sql("UPDATE routines_version SET digest = %s", (digest(_routines()),))
+        yield connection
+
+
+def bring_up_to_date(connection: sqlalchemy.Connection) -> None:
+    if _revision(connection) != revisions()[-1]:
+        _upgrade(connection)
+        # A new table needs its grants, which the routines make.
+        connection.exec_driver_sql("UPDATE routines_version SET digest = ''")
+    if not _has_current_routines(connection):
+        run_files(connection, _routines())
+        connection.exec_driver_sql("UPDATE routines_version SET digest = %s", (digest(_routines()),))
 
 
 def require_current(url: str) -> None:
@@ -110,11 +126,12 @@ def _transaction(url: str, advice_on_rights: str) -> Iterator[sqlalchemy.Connect
     try:
         with engine.begin() as connection:
             yield connection
-    except sqlalchemy.exc.DBAPIError as error:
-        if isinstance(error.orig, InsufficientPrivilege):
-            reason = error.orig.diag.message_primary
+    except (sqlalchemy.exc.DBAPIError, psycopg.Error) as error:
+        cause = getattr(error, "orig", error)
+        if isinstance(cause, InsufficientPrivilege):
+            reason = cause.diag.message_primary
             raise LoginLacksRights(f"PostgreSQL refuses this login: {reason}. {advice_on_rights}") from error
-        if isinstance(error.orig, LockNotAvailable):
+        if isinstance(cause, LockNotAvailable):
             raise DatabaseBusy(
                 "A long transaction, such as an import, is in the way. Nothing changed: try again after it."
             ) from error
@@ -122,6 +139,8 @@ def _transaction(url: str, advice_on_rights: str) -> Iterator[sqlalchemy.Connect
 
 
 def _revision(connection: sqlalchemy.Connection) -> str | None:
+    if connection.exec_driver_sql("SELECT to_regclass('unfinished_restore')").scalar():
+        raise RestoreUnfinished("A restore into this database did not finish. Run `trueup restore` again.")
     if not connection.exec_driver_sql("SELECT to_regclass('alembic_version')").scalar():
         return None
     revision: str = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar_one()

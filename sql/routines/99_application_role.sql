@@ -16,7 +16,7 @@ BEGIN
     END IF;
 
     GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO trueup_app;
-    GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO trueup_app;
+    GRANT USAGE, SELECT ON ALL SEQUENCES IN SCHEMA public TO trueup_app;
     FOR guarded IN SELECT tgrelid FROM pg_trigger WHERE tgname = 'append_only' LOOP
         EXECUTE format('REVOKE UPDATE, DELETE ON %s FROM trueup_app', guarded);
     END LOOP;

@@ -2,6 +2,8 @@
 
 import click
 
+from app.cli.invocation import settings
+
 
 @click.command("migrate")
 def command() -> None:
@@ -10,9 +12,8 @@ def command() -> None:
     It is all or nothing, and safe to repeat. The private database migrates by itself.
     """
     from app.db import schema
-    from app.settings import read_settings
     from app.startup import owner_url
 
-    with owner_url(read_settings()) as url:
+    with owner_url(settings()) as url:
         schema.migrate(url)
     click.echo(f"The database is at schema {schema.revisions()[-1]}.")
