@@ -113,7 +113,8 @@ def _booked(rows: Rows) -> Column:
         )
         if these.any()
     ]
-    return pd.concat(times).sort_index()
+    together: Column = pd.concat(times)
+    return together.sort_index()
 
 
 def _payout_ref(rows: Rows, batch: Column) -> Column:

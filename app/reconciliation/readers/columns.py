@@ -87,6 +87,12 @@ def first_of(*columns: Column) -> Column:
     return beside(columns[0], pc.coalesce(*map(arrow, columns)))
 
 
+def first_row(condition: Column) -> int | None:
+    """The number of the first row where it holds."""
+    position = pc.index(arrow(condition), True).as_py()
+    return None if position < 0 else int(condition.index[position])
+
+
 def blank_to_null(texts: pa.Array) -> pa.Array:
     blank = pc.equal(texts, "")
     return pc.if_else(blank, None, texts) if blank.true_count else texts

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict
 
-from app.reconciliation.readers.columns import Column, matches
+from app.reconciliation.readers.columns import Column, first_row, matches
 from app.refusals import Invalid
 
 DecimalMark = Literal[".", ","]
@@ -70,9 +70,7 @@ class Forms:
 
 def _first_proved(columns: Iterable[Column], proofs: dict[Form, str]) -> Form | None:
     for column in columns:
-        proved = {
-            form: found.idxmax() for form, proof in proofs.items() if (found := matches(column, proof)).any()
-        }
+        proved = {row: form for form, proof in proofs.items() if (row := first_row(matches(column, proof)))}
         if proved:
-            return min(proved, key=lambda form: int(proved[form]))
+            return proved[min(proved)]
     return None

@@ -12,8 +12,10 @@ from app.reconciliation.readers.columns import (
     beside,
     bytes_of,
     constant,
+    first_row,
     key,
     matches,
+    rewrite,
     translate,
 )
 from app.reconciliation.readers.forms import Forms
@@ -65,7 +67,7 @@ class Rows:
                 field,
                 "is an id whose digits a spreadsheet has rounded away. Import the file as it was downloaded",
             )
-        return text
+        return _without_point(text)
 
     def currency(self, field: str, *, required: bool = True) -> Column:
         if required:
@@ -78,11 +80,18 @@ class Rows:
 
     def refuse(self, wrong: Column, field: str, why: str, refusal: type[Invalid] = UnreadableValue) -> None:
         """Raises for the first row that is `wrong`, if there is one."""
-        if wrong.any():
-            number = int(wrong.fillna(False).idxmax())
+        if number := first_row(wrong):
             value = self.text(field)[number]
             shown = "the empty cell" if pd.isna(value) else repr(value[:_SHOWN_LENGTH])
             raise refusal(f"Row {number}, column {self.headings.get(field, field)!r}: {shown} {why}.")
+
+
+def _without_point(ids: Column) -> Column:
+    """A script that took a column of ids for numbers has written 101 as `101.0`."""
+    shape = r"^(\d{1,15})\.0$"
+    if matches(ids.dropna().head(1), shape).any() and matches(ids.dropna(), shape).all():
+        return rewrite(ids, shape, r"\1")
+    return ids
 
 
 def _currency_code(text: str) -> str | None:

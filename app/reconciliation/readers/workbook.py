@@ -1,12 +1,11 @@
 """XLSX workbooks."""
 
-import re
 import zlib
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 
 import numpy as np
 import pyarrow as pa
@@ -14,18 +13,17 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from app.reconciliation.readers import limits
 from app.reconciliation.readers.table import Block, Table, UnreadableFile
+from app.reconciliation.readers.workbook_scan import ErrorCells, scan
 
 _BLOCK_ROWS = 20_000
-_PIECE_BYTES = 2**22
-_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 # A spreadsheet keeps 15 digits. What lies beyond them, or past nine decimals, is the noise of its arithmetic.
 _DIGITS = 15
 _DECIMALS = 9
 
 
 class Worksheet(Table):
-    def __init__(self, sheet: CalamineSheet) -> None:
-        self._sheet = sheet
+    def __init__(self, sheet: CalamineSheet, errors: ErrorCells) -> None:
+        self._sheet, self._errors = sheet, errors
         head = [[_text(cell) for cell in row] for row in islice(self._rows(), limits.MAX_HEAD_ROWS)]
         super().__init__(head, sheet.total_height + 1)
 
@@ -41,12 +39,19 @@ class Worksheet(Table):
             number += len(rows)
 
     def _rows(self) -> Iterator[list[object]]:
-        return iter(self._sheet.iter_rows())  # type: ignore[arg-type]
+        """From the first row of the sheet, and its first column with a value."""
+        _, columns_before = self._sheet.start or (0, 0)
+        for number, cells in enumerate(self._sheet.iter_rows(), 1):
+            row: list[object] = [*cells]
+            if errors := self._errors.get(number):
+                numbered = enumerate(row, columns_before + 1)
+                row = ["#ERROR" if cell == "" and column in errors else cell for column, cell in numbered]
+            yield row
 
 
 def worksheets(path: Path) -> list[Table]:
     try:
-        _check_size(path)
+        errors = scan(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheets = [
                 workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names
@@ -57,34 +62,7 @@ def worksheets(path: Path) -> list[Table]:
         ) from error
     if not any(sheet.height for sheet in sheets):
         raise UnreadableFile("This file is empty.")
-    return [Worksheet(sheet) for sheet in sheets if sheet.height]
-
-
-def _check_size(path: Path) -> None:
-    with ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > limits.MAX_WORKBOOK_BYTES:
-            raise limits.FileTooLarge(
-                f"{limits.MAX_WORKBOOK_BYTES // limits.GIB} GiB for an unpacked workbook"
-            )
-        cells = sum(_area(archive, name) for name in archive.namelist() if "worksheets/" in name)
-    if cells > limits.MAX_WORKBOOK_CELLS:
-        raise limits.FileTooLarge(f"{limits.MAX_WORKBOOK_CELLS:,} cells in a workbook (CSV holds more)")
-
-
-def _area(archive: ZipFile, name: str) -> int:
-    """One stray value in a far corner makes the whole rectangle take memory."""
-    width = height = 0
-    with archive.open(name) as xml:
-        while piece := xml.read(_PIECE_BYTES):
-            if cells := _FILLED_CELL.findall(piece):
-                letters, numbers = zip(*cells, strict=True)
-                width = max(width, *map(_column_number, set(letters)))
-                height = max(height, *map(int, set(numbers)))
-    return width * height
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
+    return [Worksheet(sheet, errors) for sheet in sheets if sheet.height]
 
 
 def _text(cell: object) -> str:

@@ -3,6 +3,7 @@ import zipfile
 from datetime import datetime
 
 import pytest
+import xlsxwriter
 
 from app.reconciliation.readers import delimited, limits
 from tests.support.files import LINES, STRIPE
@@ -66,10 +67,27 @@ def test_a_workbook_with_number_and_date_cells(files):
     assert [line["row_number"] for line in lines] == [4, 5]
 
 
+def test_ids_that_a_script_saved_as_numbers(files):
+    file = LINES + "1.0,charge,,,101.0,5,0,5,USD,2026-11-11,\n2.0,charge,,,101.1,5,0,5,USD,2026-11-11,\n"
+    assert [(line["line_ref"], line["order_id"]) for line in files.read(file)] == [
+        ("1", "101.0"),
+        ("2", "101.1"),
+    ]
+
+
 def test_a_number_cell_has_one_reading(files):
     row = ["l1", "charge", "ch_1", "", 101, 1.234, 0, 1.234, "KWD", "2026-11-11", ""]
     (line,) = files.read(files.workbook([LINES.strip().split(","), row]))
     assert (line["gross_minor"], line["order_id"]) == (1234, "101")
+
+
+def test_an_error_cell_is_not_taken_for_no_fee(files, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "fees.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        sheet.write_row("B2", HEADER.strip().split(","))
+        sheet.write_row("B3", FIRST.strip().split(","))
+        sheet.write_formula("F3", "=1/0", None, "#DIV/0!")
+    assert files.refusal(tmp_path / "fees.xlsx") == "Row 3, column 'fee': '#ERROR' is not an amount."
 
 
 def test_no_sheet_of_lines_is_left_out_in_silence(files):
