@@ -21,6 +21,10 @@ class EndpointNotFound(NotFound):
     pass
 
 
+class EndpointExists(Conflict):
+    pass
+
+
 class TooManyEndpoints(Conflict):
     pass
 
@@ -28,7 +32,7 @@ class TooManyEndpoints(Conflict):
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     id: int
-    url: str
+    label: str
     created_at: datetime
     disabled_at: datetime | None
     last_delivered_at: datetime | None
@@ -44,20 +48,23 @@ def add_endpoint(tx: Tx, url: str) -> str:
     url = url.strip()
     check_url(url)
     tx.lock("endpoints")
-    if tx.value("SELECT count(*) FROM endpoint") >= MAX_ENDPOINTS:
+    present = tx.column("SELECT url FROM endpoint")
+    if url in present:
+        raise EndpointExists("A receiver has this address already.")
+    if len(present) >= MAX_ENDPOINTS:
         raise TooManyEndpoints(f"There can be at most {MAX_ENDPOINTS} receivers. Remove one first.")
     place(tx, limit=None)
     secret = "whsec_" + base64.b64encode(secrets.token_bytes(_SECRET_BYTES)).decode()
-    endpoint_id = tx.value(
+    (added,) = tx.rows(
         """
         INSERT INTO endpoint (url, secret, created_at, relayed_through, free_at)
-        SELECT %(url)s, %(secret)s, %(now)s, last_position, %(now)s FROM event_feed RETURNING id
+        SELECT %(url)s, %(secret)s, %(now)s, last_position, %(now)s FROM event_feed RETURNING id, label
         """,
         url=url,
         secret=secret,
         now=tx.now,
     )
-    audit.record(tx, "endpoint.added", f"endpoint:{endpoint_id}", url=url)
+    audit.record(tx, "endpoint.added", f"endpoint:{added.id}", url=added.label)
     return secret
 
 
@@ -65,7 +72,7 @@ def list_endpoints(tx: Tx) -> list[Endpoint]:
     return tx.all(
         Endpoint,
         """
-        SELECT id, url, created_at, disabled_at, last_delivered_at, last_error, waiting_since,
+        SELECT id, label, created_at, disabled_at, last_delivered_at, last_error, waiting_since,
                last_position - relayed_through + (SELECT count(*) FROM event WHERE position IS NULL)
                    + (SELECT count(*) FROM delivery WHERE endpoint_id = id AND dead_at IS NULL) AS backlog,
                (SELECT count(*) FROM delivery WHERE endpoint_id = id AND dead_at IS NOT NULL) AS dead
@@ -89,7 +96,7 @@ def remove_endpoint(tx: Tx, endpoint_id: int) -> None:
 
 
 def _change(tx: Tx, endpoint_id: int, action: str, statement: str) -> None:
-    url = tx.value(f"{statement} WHERE id = %(id)s RETURNING url", id=endpoint_id, now=tx.now)
-    if url is None:
+    label = tx.value(f"{statement} WHERE id = %(id)s RETURNING label", id=endpoint_id, now=tx.now)
+    if label is None:
         raise EndpointNotFound(f"There is no receiver {endpoint_id}.")
-    audit.record(tx, action, f"endpoint:{endpoint_id}", url=url)
+    audit.record(tx, action, f"endpoint:{endpoint_id}", url=label)

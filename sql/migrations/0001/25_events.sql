@@ -25,6 +25,8 @@ INSERT INTO event_feed VALUES (0, 0);
 CREATE TABLE endpoint (
     id                bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     url               text NOT NULL,
+    -- What pages, alerts and the audit log show: a query string often carries a token.
+    label             text NOT NULL GENERATED ALWAYS AS (split_part(url, '?', 1)) STORED,
     secret            text NOT NULL,
     created_at        timestamptz NOT NULL,
     -- Each event up to this position has been accepted, or has a row in `delivery`.
@@ -50,4 +52,4 @@ CREATE TABLE delivery (
 );
 CREATE INDEX delivery_due ON delivery (endpoint_id, next_attempt_at) WHERE dead_at IS NULL;
 CREATE INDEX delivery_waiting ON delivery (endpoint_id, queued_at) WHERE dead_at IS NULL;
-CREATE INDEX delivery_dead ON delivery (dead_at, event_id, endpoint_id) WHERE dead_at IS NOT NULL;
+CREATE INDEX delivery_dead ON delivery (event_id, endpoint_id) WHERE dead_at IS NOT NULL;

@@ -1,0 +1,127 @@
+"""The unknown queue: the charges, captures, cancels and refunds of which we cannot tell the outcome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from app import audit
+from app.db import Tx
+from app.money import Money
+from app.refusals import NotFound
+
+# A first send whose lease has run out was cut off by a crash. It counts at once: the sweeper may be dead too.
+QUEUE = """
+    SELECT operation.*, acknowledgement.actor AS acknowledged_by
+    FROM operation LEFT JOIN acknowledgement ON (operation_id, acknowledgement.kind) = (id, operation.kind)
+    WHERE state = 'unknown' OR (state = 'sending' AND coalesce(leased_until < %(now)s, true))
+"""
+
+
+class NoLongerUnknown(NotFound):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Unknown:
+    id: int
+    payment_id: str
+    refund_id: str | None
+    kind: str
+    amount_minor: int
+    currency: str
+    attempts: int
+    last_error: str | None
+    created_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class UnknownSummary:
+    count: int
+    oldest_age_s: float
+    values: list[Money]
+    unacknowledged: int
+    oldest_unacknowledged_age_s: float
+
+
+@dataclass(frozen=True, slots=True)
+class Unsent:
+    """What waits for its first send. None of it can have moved money."""
+
+    count: int
+    oldest_age_s: float
+
+
+def find_unknown(tx: Tx, operation_id: int) -> Unknown | None:
+    return tx.first(
+        Unknown,
+        f"""
+        SELECT id, payment_id, refund_id, kind, amount_minor, currency, attempts, last_error, created_at
+        FROM ({QUEUE}) queue WHERE id = %(id)s
+        """,
+        id=operation_id,
+        now=tx.now,
+    )
+
+
+def get_unknown(tx: Tx, operation_id: int) -> Unknown:
+    unknown = find_unknown(tx, operation_id)
+    if unknown is None:
+        raise NoLongerUnknown("This is no longer in the unknown queue. The payment's page has its outcome.")
+    return unknown
+
+
+def unknown_summary(tx: Tx) -> UnknownSummary:
+    by_currency = tx.rows(
+        f"""
+        SELECT currency, count(*) AS size, sum(amount_minor) AS minor, min(created_at) AS oldest,
+               count(*) FILTER (WHERE acknowledged_by IS NULL) AS unacknowledged,
+               min(created_at) FILTER (WHERE acknowledged_by IS NULL) AS oldest_unacknowledged
+        FROM ({QUEUE}) queue GROUP BY currency ORDER BY currency
+        """,
+        now=tx.now,
+    )
+    oldest = min([tx.now, *(row.oldest for row in by_currency)])
+    oldest_unacknowledged = min([tx.now, *(row.oldest_unacknowledged or tx.now for row in by_currency)])
+    return UnknownSummary(
+        count=sum(row.size for row in by_currency),
+        oldest_age_s=(tx.now - oldest).total_seconds(),
+        values=[Money(int(row.minor), row.currency) for row in by_currency],
+        unacknowledged=sum(row.unacknowledged for row in by_currency),
+        oldest_unacknowledged_age_s=(tx.now - oldest_unacknowledged).total_seconds(),
+    )
+
+
+def unsent(tx: Tx) -> Unsent:
+    return tx.one(
+        Unsent,
+        """
+        SELECT count(*), greatest(extract(epoch FROM %(now)s - min(created_at)), 0)::float8 AS oldest_age_s
+        FROM operation WHERE state = 'queued'
+        """,
+        now=tx.now,
+    )
+
+
+def acknowledge(tx: Tx, operation_ids: Sequence[int]) -> int:
+    """Takes these unknowns out of the alerts, and no others: the next one raises its alert as usual.
+
+    The sweeper goes on checking them. Returns how many were still unknown and not yet acknowledged.
+    """
+    tx.execute("DELETE FROM acknowledgement WHERE NOT EXISTS (SELECT FROM operation WHERE id = operation_id)")
+    acknowledged = tx.rows(
+        f"""
+        WITH added AS (
+            INSERT INTO acknowledgement
+            SELECT id, kind, %(actor)s, %(now)s FROM ({QUEUE}) queue WHERE id = ANY(%(ids)s)
+            ON CONFLICT DO NOTHING RETURNING operation_id)
+        SELECT payment_id, refund_id, kind FROM added JOIN operation ON id = operation_id
+        """,
+        ids=list(operation_ids),
+        actor=tx.actor,
+        now=tx.now,
+    )
+    for row in acknowledged:
+        audit.record(
+            tx, "unknown.acknowledged", f"payment:{row.payment_id}", kind=row.kind, refund=row.refund_id
+        )
+    return len(acknowledged)

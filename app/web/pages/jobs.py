@@ -1,0 +1,98 @@
+"""The background jobs, the workers that run them, and the alerts that they have raised."""
+
+from flask import Blueprint, render_template, url_for
+from flask.typing import ResponseReturnValue
+
+from app import schedule
+from app.access import Permission
+from app.db import Tx
+from app.operations import live_workers
+from app.operations.channels import channels
+from app.web import context
+from app.web.actions import Done, act
+from app.web.guard import requires
+from app.web.lists import Column, Listing, choice, wants_csv
+
+blueprint = Blueprint("jobs", __name__, url_prefix="/jobs")
+
+RUNS = Listing(
+    "runs",
+    """
+    SELECT id, job, actor, started_at, duration_s, coalesce(error, outcome) AS result,
+           CASE WHEN error IS NULL THEN 'ok' ELSE 'error' END AS status
+    FROM job_run
+    """,
+    columns=[
+        Column("started_at", "Started", "time"),
+        Column("job", "Job", "word"),
+        Column("status", "Status", "status"),
+        Column("result", "Result"),
+        Column("duration_s", "Took", "custom", value=lambda row: f"{row.duration_s:.3f}", wide_only=True),
+        Column("actor", "Started by", wide_only=True),
+    ],
+    filters=[
+        choice("job", "Job", lambda tx: [job.name for job in schedule.jobs(tx)]),
+        choice("status", "Status", ["ok", "error"]),
+    ],
+    sort="-started_at",
+)
+JOBS = Listing(
+    "jobs",
+    "SELECT * FROM job",
+    columns=[
+        Column(name, name)
+        for name in ("name", "last_started_at", "next_run_at", "last_outcome", "last_error")
+    ],
+    sort="name",
+    key=("name",),
+)
+ALERTS = Listing(
+    "alerts",
+    "SELECT * FROM alert_episode",
+    columns=[
+        Column("title", "Alert"),
+        Column("detail", "As it fired", wide_only=True),
+        Column("fired_at", "Fired", "time"),
+        Column("cleared_at", "Lasted", "custom"),
+    ],
+    sort="-id",
+)
+
+
+@blueprint.get("")
+@requires(Permission.READ)
+def index() -> ResponseReturnValue:
+    if wants_csv():
+        return JOBS.export()
+    with context.reading() as tx:
+        jobs, workers = schedule.jobs(tx), live_workers(tx)
+    return render_template("jobs/index.html", jobs=jobs, workers=workers)
+
+
+@blueprint.get("/runs")
+@requires(Permission.READ)
+def runs() -> ResponseReturnValue:
+    return RUNS.respond("jobs/runs.html")
+
+
+@blueprint.get("/alerts")
+@requires(Permission.READ)
+def alerts() -> ResponseReturnValue:
+    settings = context.runtime().settings
+    return ALERTS.respond(
+        "jobs/alerts.html", channels=list(channels(settings)), heartbeat=bool(settings.heartbeat_url)
+    )
+
+
+@blueprint.post("/<name>/run")
+@requires(Permission.RUN_JOBS)
+def run(name: str) -> ResponseReturnValue:
+    def ask(tx: Tx) -> Done:
+        schedule.request_run(tx, name)
+        if live_workers(tx):
+            return Done(f"A worker will run {name} in a moment.", url_for("jobs.index"))
+        return Done(
+            f"No worker is running. The next to start will run {name}.", url_for("jobs.index"), tone="warn"
+        )
+
+    return act(ask)

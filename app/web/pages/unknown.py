@@ -1,0 +1,161 @@
+"""The unknown queue: what we cannot tell the outcome of, and what ops can do about it."""
+
+from datetime import timedelta
+from typing import Any
+
+from flask import Blueprint, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from wtforms import SelectChoice, SelectField
+from wtforms.validators import InputRequired
+
+from app import approvals, operations, payments
+from app.access import Permission
+from app.approvals.actions.settle_unknown import SettleUnknown
+from app.db import Tx
+from app.operations import unknowns
+from app.web import context, formats, forms
+from app.web.actions import Done, act, form_key, submit
+from app.web.guard import requires
+from app.web.lists import Column, Listing, choice, wants_csv
+from app.web.navigation import payment_url
+
+blueprint = Blueprint("unknown", __name__, url_prefix="/unknown")
+
+
+def _key_expiry(row: Any) -> Any:
+    return row.sent_at and row.sent_at + timedelta(seconds=context.runtime().settings.gateway_key_ttl_s)
+
+
+QUEUE = Listing(
+    "unknown",
+    f"SELECT queue.*, order_id FROM ({unknowns.QUEUE}) queue JOIN payment ON payment.id = payment_id",
+    columns=[
+        Column("created_at", "Age", "age", sortable=True),
+        Column("order_id", "Order", link=lambda row: payment_url(row.payment_id)),
+        Column("kind", "Call", "word", wide_only=True),
+        Column("amount_minor", "Amount", "amount", sortable=True),
+        Column("attempts", "Attempts", "number", sortable=True, wide_only=True),
+        Column("last_error", "Last error", "word", wide_only=True),
+        Column("next_check_at", "Next check", "custom", wide_only=True),
+        Column("key_expires_at", "Key life", "custom", value=_key_expiry, wide_only=True),
+        Column("acknowledged_by", "Acknowledged", "custom", wide_only=True),
+        Column("actions", "", "custom", value=lambda _: None, only="page"),
+        *(Column(name, name, only="csv") for name in ("currency", "payment_id", "refund_id")),
+    ],
+    filters=[
+        choice("kind", "Call", ["charge", "capture", "cancel", "refund"]),
+        choice(
+            "acknowledged",
+            "Acknowledged",
+            ["no", "yes"],
+            where={"no": "acknowledged_by IS NULL", "yes": "acknowledged_by IS NOT NULL"},
+        ),
+    ],
+    sort="created_at",
+)
+
+
+class SettleForm(forms.Form):
+    finding = SelectField(
+        "What happened",
+        [InputRequired("Choose one.")],
+        choices=[
+            SelectChoice("", "Choose…"),
+            SelectChoice("moved", "The money moved"),
+            SelectChoice("not_moved", "No money moved"),
+        ],
+    )
+    gateway_ref = forms.line(
+        "Gateway's reference", required=False, description="If the money moved: the charge's or refund's id."
+    )
+    evidence = forms.paragraph(
+        "Evidence", description="What you saw and where, such as the gateway's answer to a support case."
+    )
+
+
+@blueprint.get("")
+@requires(Permission.READ)
+def index() -> ResponseReturnValue:
+    if wants_csv():
+        return QUEUE.export(now=context.runtime().db.clock())
+    with context.reading() as tx:
+        page, queue = QUEUE.page(tx, now=tx.now), operations.unknown_summary(tx)
+        unsent, gateway = unknowns.unsent(tx), operations.recent_calls(tx)
+    limit_s = context.runtime().settings.unknown_alert_s
+    return render_template(
+        "unknown/index.html", page=page, queue=queue, unsent=unsent, gateway=gateway, limit_s=limit_s
+    )
+
+
+@blueprint.post("/check")
+@requires(Permission.RUN_JOBS)
+def check_all() -> ResponseReturnValue:
+    def work(tx: Tx) -> Done:
+        count = formats.count(payments.check_all_now(tx), "call")
+        return _done(f"The sweeper will check {count} now, as fast as the gateway's rate limit allows.")
+
+    return act(work)
+
+
+@blueprint.post("/<int:operation_id>/check")
+@requires(Permission.CHECK_NOW)
+def check(operation_id: int) -> ResponseReturnValue:
+    def ask(payment_id: str) -> Done:
+        payments.check_now(context.runtime(), payment_id, actor=context.user().email)
+        with context.reading() as tx:
+            if unknowns.find_unknown(tx, operation_id):
+                return _done("The outcome is still unknown. The sweeper keeps asking.", "warn")
+            payment = payments.get_payment(tx, payment_id)
+        return _done(f"The gateway has answered for order {payment.order_id}, which has left the queue.")
+
+    def work(tx: Tx) -> Done:
+        unknown = unknowns.find_unknown(tx, operation_id)
+        if unknown is None:
+            return _done("That one has been settled already.")
+        return Done("It has been checked.", url_for("unknown.index"), then=lambda: ask(unknown.payment_id))
+
+    return act(work)
+
+
+@blueprint.post("/acknowledge")
+@requires(Permission.SETTLE_UNKNOWN)
+def acknowledge() -> ResponseReturnValue:
+    def work(tx: Tx) -> Done:
+        selected = request.form.getlist("selected", type=int)
+        if not selected:
+            return _done("Tick the rows that you are dealing with, then acknowledge them.", "warn")
+        count = formats.count(operations.acknowledge(tx, selected), "unknown")
+        return _done(f"Acknowledged {count}. Any other still raises the alert.")
+
+    return act(work)
+
+
+@blueprint.route("/<int:operation_id>/settle", methods=["GET", "POST"])
+@requires(Permission.SETTLE_UNKNOWN)
+def settle(operation_id: int) -> ResponseReturnValue:
+    form = SettleForm()
+
+    def request_it(tx: Tx) -> Done:
+        unknown = unknowns.get_unknown(tx, operation_id)
+        action = SettleUnknown(
+            payment_id=unknown.payment_id,
+            refund_id=unknown.refund_id,
+            moved=form.finding.data == "moved",
+            gateway_ref=form.gateway_ref.data or None,
+            reason=form.evidence.data,
+        )
+        approval = approvals.submit(tx, action, key=form_key())
+        if approval.is_waiting:
+            return Done("Requested. Someone in finance has to approve it.", f"/approvals/{approval.id}")
+        return Done("Your finding is recorded.", payment_url(unknown.payment_id))
+
+    if response := submit(form, request_it):
+        return response
+    with context.reading() as tx:
+        unknown = unknowns.get_unknown(tx, operation_id)
+        payment = payments.get_payment(tx, unknown.payment_id)
+    return render_template("unknown/settle.html", form=form, unknown=unknown, payment=payment)
+
+
+def _done(message: str, tone: str = "good") -> Done:
+    return Done(message, url_for("unknown.index"), tone=tone)

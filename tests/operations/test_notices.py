@@ -1,0 +1,96 @@
+import email
+import email.policy
+import socketserver
+import threading
+from dataclasses import replace
+
+import pytest
+
+from app.operations.channels import ChannelFailed
+from app.operations.notices import notify
+from app.settings import Settings
+from jobs import heartbeat
+
+FIRING = "[Trueup] Firing: A file was refused"
+CLEARED = "[Trueup] Cleared: A file was refused"
+
+
+class MailHandler(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"220 ready\r\n")
+        for line in self.rfile:
+            if line.upper().startswith(b"DATA"):
+                self.wfile.write(b"354 go on\r\n")
+                text = b"".join(iter(self.rfile.readline, b".\r\n"))
+                self.server.messages.append(email.message_from_bytes(text, policy=email.policy.default))
+            self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
+
+
+@pytest.fixture
+def mail():
+    with socketserver.TCPServer(("127.0.0.1", 0), MailHandler) as server:
+        server.messages = []
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def watched(runtime, receiver, mail):
+    addresses = {
+        "alert_webhook_url": f"{receiver.url}/T0KEN",
+        "heartbeat_url": receiver.url,
+        "smtp_url": f"smtp://127.0.0.1:{mail.server_address[1]}",
+        "alert_email_to": "ops@example.com",
+    }
+    return replace(runtime, settings=Settings(**runtime.settings.model_dump(exclude_unset=True) | addresses))
+
+
+def refuse_file(db, name="day.csv"):
+    statement = (
+        "INSERT INTO refused_file (name, source, message, refused_at) VALUES (%(name)s, 'inbox', '', now())"
+    )
+    db.run(lambda tx: tx.execute(statement, name=name))
+
+
+def dismiss(db):
+    db.run(lambda tx: tx.execute("UPDATE refused_file SET dismissed_at = now()"))
+
+
+def posted(receiver):
+    return [body["text"].splitlines()[0] for body in receiver.bodies]
+
+
+def test_each_channel_hears_once_on_firing_and_once_on_clearing(watched, db, receiver, mail):
+    for change in (refuse_file, dismiss, refuse_file):
+        change(db)
+        notify(watched)
+        notify(watched)
+    assert posted(receiver) == [message["Subject"] for message in mail.messages] == [FIRING, CLEARED, FIRING]
+    assert mail.messages[0]["To"] == "ops@example.com"
+
+
+def test_a_channel_that_is_down_hears_later_and_does_not_hold_up_the_other(watched, db, receiver, mail):
+    receiver.status = 500
+    for change in (refuse_file, dismiss):
+        change(db)
+        with pytest.raises(ChannelFailed, match=r"^The alert webhook answered HTTP 500\.$"):
+            notify(watched)
+    receiver.status = 200
+    receiver.requests.clear()
+    notify(watched)
+    assert posted(receiver) == [message["Subject"] for message in mail.messages] == [FIRING, CLEARED]
+
+
+def test_a_files_name_stays_text(watched, db, receiver, mail):
+    refuse_file(db, "<!channel> =1+1 Đơn\nBcc: other@example.com")
+    notify(watched)
+    assert "&lt;!channel&gt; =1+1 Đơn" in receiver.bodies[0]["text"]
+    assert "<!channel> =1+1 Đơn" in mail.messages[0].get_content()
+    assert "Bcc" not in mail.messages[0]
+
+
+def test_the_heartbeat_is_sent_only_if_it_has_an_address(runtime, watched, receiver):
+    heartbeat.job.run(runtime)
+    heartbeat.job.run(watched)
+    assert len(receiver.requests) == 1
