@@ -1,0 +1,50 @@
+"""`trueup report`: one subcommand for each report in the catalog."""
+
+import sys
+from typing import Any
+
+import click
+
+from app.cli import report_options as options
+from app.cli.invocation import actor, pass_runtime
+from app.runtime import Runtime
+
+_FORMATS = ("table", "csv", "xlsx", "pdf")
+
+
+class _Reports(click.Group):
+    """Reads the catalog only when asked, so that `trueup --help` does not load it."""
+
+    def list_commands(self, _context: click.Context) -> list[str]:
+        from app.reports.catalog import REPORTS
+
+        return list(REPORTS)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return _subcommand(name) if name in self.list_commands(context) else None
+
+
+@click.group(cls=_Reports)
+def command() -> None:
+    """Print a report, or write it as a file."""
+
+
+def _subcommand(name: str) -> click.Command:
+    from app.reports.catalog import REPORTS
+    from app.reports.exporting import export_report
+    from app.reports.scope import Scope
+
+    definition = REPORTS[name]
+    formats = (*_FORMATS, "json") if definition.as_json else _FORMATS
+
+    @click.option("--format", "form", type=click.Choice(formats), default="table", show_default=True)
+    @options.output
+    @pass_runtime
+    def write(runtime: Runtime, form: str, output: str, **scope: Any) -> None:
+        if form in ("xlsx", "pdf") and output == "-" and sys.stdout.isatty():
+            raise click.UsageError(f"A terminal cannot show {form.upper()}. Name a file with --output.")
+        options.deliver(export_report(runtime.db, actor(), definition, Scope(**scope), form), output)
+
+    for part in reversed(definition.takes):
+        write = options.FOR_SCOPE[part](write)
+    return click.command(name, help=definition.summary)(write)

@@ -1,0 +1,115 @@
+"""Every report, by the name that it has in an address and on the command line."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from babel import Locale
+
+from app import ledger, preferences
+from app.db import Tx
+from app.reports.contents.balances import balances, trial_balance, trial_balance_json
+from app.reports.contents.entries import account_name
+from app.reports.contents.fees import fees
+from app.reports.contents.payouts import payouts
+from app.reports.contents.receivable import receivable
+from app.reports.contents.reconciliation import reconciliation
+from app.reports.contents.statement import statement
+from app.reports.contents.tie_outs import tie_outs
+from app.reports.model import Report, Section
+from app.reports.notation import Notation
+from app.reports.scope import Scope
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    name: str
+    title: str
+    summary: str
+    read: Callable[[Tx, Scope], Sequence[Section]]
+    takes: tuple[str, ...] = ("since", "through", "currency")
+    """The parts of a `Scope` that it heeds."""
+    as_json: Callable[[Tx, Scope], object] | None = None
+
+    def prepare(self, tx: Tx, scope: Scope) -> Report:
+        chosen = preferences.read(tx)
+        notation = Notation(Locale.parse(chosen.locale), ledger.calendar(tx).zone)
+        filters = {
+            "Account": scope.account and f"{account_name(tx, scope.account)} ({scope.account})",
+            "Currency": scope.currency,
+            "Gateway": scope.gateway,
+        }
+        return Report(
+            self.name,
+            self.title,
+            _period(scope, notation),
+            [(label, value) for label, value in filters.items() if value],
+            self.read(tx, scope),
+            chosen.company_name,
+            tx.actor,
+            tx.now,
+            notation,
+        )
+
+
+def _period(scope: Scope, notation: Notation) -> str:
+    since, through = notation.show(scope.since), notation.show(scope.through)
+    if since and through:
+        return since if since == through else f"{since} to {through}"
+    if through:
+        return f"As of {through}"
+    return f"Since {since}" if since else "Everything posted"
+
+
+_WITH_GATEWAY = ("since", "through", "currency", "gateway")
+_DEFINITIONS = (
+    Definition(
+        "balances",
+        "Balances",
+        "Every account's balance, positive on its normal side.",
+        balances,
+        ("through", "currency"),
+    ),
+    Definition(
+        "trial-balance",
+        "Trial balance",
+        "Opening balance, movement and closing balance of every account.",
+        trial_balance,
+        as_json=trial_balance_json,
+    ),
+    Definition(
+        "statement",
+        "Account statement",
+        "One account's entries, with a running balance.",
+        statement,
+        ("account", "since", "through", "currency"),
+    ),
+    Definition(
+        "reconciliation",
+        "Reconciliation",
+        "What the gateways settled, how much of it matched, and what is left to explain.",
+        reconciliation,
+        _WITH_GATEWAY,
+    ),
+    Definition(
+        "receivable",
+        "Gateway receivable",
+        "From the opening balance to the closing one, and the age of what is still unsettled.",
+        receivable,
+    ),
+    Definition("fees", "Fees", "What each gateway charged, and its effective rate.", fees, _WITH_GATEWAY),
+    Definition(
+        "payouts",
+        "Payouts",
+        "What was sent to the bank, against the lines behind it.",
+        payouts,
+        _WITH_GATEWAY,
+    ),
+    Definition(
+        "tie-outs",
+        "Tie-outs",
+        "Three accounts against the items that make them up, as they stand now.",
+        tie_outs,
+        ("currency",),
+    ),
+)
+REPORTS = {definition.name: definition for definition in _DEFINITIONS}

@@ -1,0 +1,136 @@
+"""What was settled in a period, how much of it matched, and what was left to explain."""
+
+from datetime import timedelta
+from typing import Any
+
+from app import ledger
+from app.db import Tx
+from app.money import Money
+from app.reports import links
+from app.reports.contents.currencies import amounts, by_currency, counts
+from app.reports.model import Column, Linked, Row, Section, figures, word
+from app.reports.scope import AT_GATEWAY, IN_CURRENCY, Scope
+
+_LINES = (
+    Column("Gateway"),
+    Column("Type of line"),
+    *figures("Lines", "Matched", "Booked", "Discrepant", "Gross", "Fees", "Net"),
+)
+_LINES_NOTE = (
+    "A booked line needs no payment, is from before the books' start, or was explained by a person. "
+    "A discrepant one matches nothing, differs in amount, or repeats another line. "
+    "Outcomes are as they stand now."
+)
+_TICKETS = (
+    Column("Kind of ticket"),
+    *figures("Open at start", "Opened", "Closed", "Open at end", "Amount open at end"),
+)
+_FILES = (
+    Column("File"),
+    Column("Gateway"),
+    Column("From", "day"),
+    Column("To", "day"),
+    Column("Imported by"),
+    *figures("Lines", "Net"),
+)
+
+
+def reconciliation(tx: Tx, scope: Scope) -> list[Section]:
+    return [*settled_lines(tx, scope), *tickets(tx, scope), *_files(tx, scope)]
+
+
+def settled_lines(tx: Tx, scope: Scope) -> list[Section]:
+    found = tx.rows(
+        f"""
+        SELECT currency, gateway, type, sum(line_count) AS lines,
+               coalesce(sum(line_count) FILTER (WHERE outcome = 'matched'), 0) AS matched,
+               coalesce(sum(line_count) FILTER (WHERE outcome IN ('booked', 'opening', 'explained')), 0)
+                   AS booked,
+               sum(gross_minor) AS gross, sum(fee_minor) AS fees, sum(net_minor) AS net
+        FROM settlement_total
+        WHERE day BETWEEN %(since)s AND %(through)s AND {IN_CURRENCY} AND {AT_GATEWAY}
+        GROUP BY 1, 2, 3 HAVING sum(line_count) > 0
+        ORDER BY gateway, type <> 'charge', type = 'payout', type
+        """,
+        **scope.params,
+    )
+
+    def sums(own: list[Any], currency: str) -> list[Any]:
+        lines, matched, booked = counts(own, "lines", "matched", "booked")
+        gross, fees, net = amounts(own, currency, "gross", "fees", "net")
+        discrepant = lines - matched - booked
+        return [
+            *(lines, matched, booked, Linked(discrepant, "/tickets" if discrepant else None), gross),
+            Linked(fees, links.statement("gateway_fees", currency, scope)),
+            Linked(net, links.statement("gateway_balance", currency, scope)),
+        ]
+
+    return [
+        Section(
+            "Settlement lines",
+            currency,
+            _LINES,
+            [Row([row.gateway, word(row.type), *sums([row], currency)]) for row in own],
+            total=Row(["Total", None, *sums(own, currency)]),
+            note=_LINES_NOTE,
+        )
+        for currency, own in by_currency(found)
+    ]
+
+
+def tickets(tx: Tx, scope: Scope) -> list[Section]:
+    calendar = ledger.calendar(tx)
+    found = tx.rows(
+        f"""
+        SELECT currency, kind, count(*) FILTER (WHERE opened_at < %(start)s) AS brought,
+               count(*) FILTER (WHERE opened_at >= %(start)s) AS opened,
+               count(*) FILTER (WHERE closed_at < %(end)s) AS closed,
+               coalesce(sum(abs(amount_minor)) FILTER (WHERE closed_at IS NULL OR closed_at >= %(end)s), 0)
+                   AS amount
+        FROM ticket
+        WHERE opened_at < %(end)s AND (closed_at IS NULL OR closed_at >= %(start)s)
+          AND {IN_CURRENCY} AND {AT_GATEWAY}
+        GROUP BY 1, 2 ORDER BY 2
+        """,
+        start=calendar.start_of(scope.first_day),
+        end=calendar.start_of(scope.last_day + timedelta(days=1)),
+        **scope.params,
+    )
+
+    def sums(own: list[Any], currency: str) -> list[Any]:
+        brought, opened, closed = counts(own, "brought", "opened", "closed")
+        return [brought, opened, closed, brought + opened - closed, *amounts(own, currency, "amount")]
+
+    def row(each: Any) -> Row:
+        kind = Linked(word(each.kind), links.page("/tickets", kind=each.kind, currency=each.currency))
+        return Row([kind, *sums([each], each.currency)])
+
+    return [
+        Section(
+            "Tickets", currency, _TICKETS, list(map(row, own)), total=Row(["Total", *sums(own, currency)])
+        )
+        for currency, own in by_currency(found)
+    ]
+
+
+def _files(tx: Tx, scope: Scope) -> list[Section]:
+    """What each file added to the period, so that files that overlap still add up to its lines."""
+    found = tx.rows(
+        f"""
+        SELECT t.*, i.name, i.imported_by FROM (
+            SELECT import_id, currency, gateway, min(day) AS since, max(day) AS through,
+                   sum(line_count) AS lines, sum(net_minor)::bigint AS net_minor
+            FROM settlement_total
+            WHERE day BETWEEN %(since)s AND %(through)s AND {IN_CURRENCY} AND {AT_GATEWAY} AND line_count > 0
+            GROUP BY 1, 2, 3
+        ) t JOIN import i ON i.id = t.import_id
+        ORDER BY through DESC, import_id DESC
+        """,
+        **scope.params,
+    )
+
+    def row(file: Any) -> Row:
+        name, net = Linked(file.name, f"/settlements/{file.import_id}"), Money(file.net_minor, file.currency)
+        return Row([name, file.gateway, file.since, file.through, file.imported_by, file.lines, net])
+
+    return [Section("Files", currency, _FILES, list(map(row, own))) for currency, own in by_currency(found)]

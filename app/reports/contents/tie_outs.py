@@ -1,0 +1,114 @@
+"""Three accounts, each against the things that it should be the sum of."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from app.db import Tx
+from app.money import Money
+from app.reports import links
+from app.reports.contents.currencies import amounts, by_currency
+from app.reports.contents.open_items import DEFERRED, are_too_many
+from app.reports.model import Column, Linked, Row, Section, Verdict, figures, word
+from app.reports.scope import IN_CURRENCY, Scope
+
+_RECEIVABLE = "gateway_receivable"
+_NAMES = {
+    _RECEIVABLE: "Gateway receivable",
+    "suspense": "Suspense",
+    "customer_refundable": "Owed to customers",
+}
+_TIE_OUTS = (
+    Column("Account"),
+    *figures("Ledger", "Listed items", "Reconciling items", "Difference"),
+    Column("Result"),
+)
+_HELD = (Column("Account"), Column("Kind of ticket"), *figures("Tickets", "Held"))
+_RECONCILING = (
+    Column("Day", "day"),
+    Column("Journal", "code"),
+    Column("Account"),
+    Column("Reason"),
+    *figures("Amount"),
+)
+_NOTE = (
+    "Listed items are the unsettled captures and refunds, or what open tickets hold. "
+    "Reconciling items are journals made by hand."
+)
+
+
+def tie_outs(tx: Tx, scope: Scope) -> list[Section]:
+    deferred = are_too_many(tx, Scope(may_defer=scope.may_defer))
+    # Written out, so that the planner never starts on the open items.
+    condition = f"code <> '{_RECEIVABLE}'" if deferred else "true"
+    found = tx.rows(f"SELECT * FROM tie_out WHERE {condition} AND {IN_CURRENCY}", **scope.params)
+    sections = tie_out_tables(found)
+    if deferred:
+        sections.insert(0, Section(_NAMES[_RECEIVABLE], None, _TIE_OUTS, [], note=DEFERRED, is_deferred=True))
+    return [*sections, *_held(tx, scope), *reconciling_items(tx, Scope(currency=scope.currency))]
+
+
+def tie_out_tables(found: Iterable[Any], title: str = "Tie-outs") -> list[Section]:
+    """Of rows shaped like the view `tie_out`."""
+    ordered = sorted(found, key=lambda row: list(_NAMES).index(row.code))
+    return [
+        Section(title, currency, _TIE_OUTS, [_tie_out_row(each) for each in own], note=_NOTE)
+        for currency, own in by_currency(ordered)
+    ]
+
+
+def reconciling_items(tx: Tx, scope: Scope) -> list[Section]:
+    found = tx.rows(
+        f"""
+        SELECT * FROM reconciling_item WHERE business_day <= %(through)s AND {IN_CURRENCY}
+        ORDER BY business_day, journal_id
+        """,
+        **scope.params,
+    )
+
+    def row(item: Any) -> Row:
+        journal = Linked(str(item.journal_id), f"/journals/{item.journal_id}")
+        return Row(
+            [
+                item.business_day,
+                journal,
+                _NAMES[item.code],
+                item.memo,
+                Money(item.amount_minor, item.currency),
+            ]
+        )
+
+    return [
+        Section("Reconciling items", currency, _RECONCILING, [row(item) for item in own])
+        for currency, own in by_currency(found)
+    ]
+
+
+def _tie_out_row(row: Any) -> Row:
+    code, currency = row.code, row.currency
+    ledger, items, manual, difference = amounts(
+        [row], currency, "ledger_minor", "items_minor", "manual_minor", "difference_minor"
+    )
+    statement = links.balance(code, currency, None)
+    listed = links.open_items(currency) if code == _RECEIVABLE else "/tickets"
+    verdict = Verdict("Differs", "bad") if difference else Verdict("Agrees", "good")
+    return Row([_NAMES[code], Linked(ledger, statement), Linked(items, listed), manual, difference, verdict])
+
+
+def _held(tx: Tx, scope: Scope) -> list[Section]:
+    found = tx.rows(
+        f"""
+        SELECT currency, held_in, kind, count(*) AS tickets, sum(held_minor)::bigint AS held_minor FROM ticket
+        WHERE closed_at IS NULL AND held_minor <> 0 AND {IN_CURRENCY} GROUP BY 1, 2, 3 ORDER BY 2 DESC, 3
+        """,
+        **scope.params,
+    )
+
+    def row(held: Any) -> Row:
+        path = links.page("/tickets", kind=held.kind, currency=held.currency)
+        amount = Linked(Money(held.held_minor, held.currency), path)
+        return Row([_NAMES[held.held_in], Linked(word(held.kind), path), held.tickets, amount])
+
+    return [
+        Section("Held by open tickets", currency, _HELD, [row(held) for held in own])
+        for currency, own in by_currency(found)
+    ]

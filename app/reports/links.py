@@ -1,0 +1,36 @@
+"""Where a figure drills down to."""
+
+from datetime import date
+from urllib.parse import quote, urlencode
+
+from app.reports.scope import Scope
+
+
+def page(path: str, **arguments: object) -> str:
+    query = urlencode({name: value for name, value in arguments.items() if value is not None})
+    return f"{path}?{query}".rstrip("?")
+
+
+def over(path: str, scope: Scope, **arguments: object) -> str:
+    """That page, for the same days."""
+    return page(path, **arguments, **{"from": scope.since, "to": scope.through})
+
+
+def statement(code: str, currency: str, scope: Scope) -> str:
+    return over(f"/accounts/{code}", scope, currency=currency)
+
+
+def balance(code: str, currency: str, day: date | None) -> str:
+    """The end of the statement, where the balance of that day is."""
+    return page(f"/accounts/{code}", currency=currency, to=day, before="end")
+
+
+def payment(payment_id: str) -> str:
+    return f"/payments/{quote(payment_id, safe='')}"
+
+
+def open_items(
+    currency: str, on: date | None = None, since: date | None = None, through: date | None = None
+) -> str:
+    """Those that were open `on` a day, and arose between two others."""
+    return page("/reports/receivable/items", currency=currency, on=on, **{"from": since, "to": through})

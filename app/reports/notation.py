@@ -1,0 +1,42 @@
+"""Values as people read them: in the chosen locale, and in the books' time zone."""
+
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+from babel import Locale, dates, numbers
+
+from app.money import Money, exponent
+from app.reports.spreadsheet import Cell
+
+
+@dataclass(frozen=True, slots=True)
+class Notation:
+    locale: Locale
+    zone: ZoneInfo
+
+    def show(self, value: Cell) -> str:
+        """An amount comes without its currency's code. A `Decimal` is a percentage."""
+        match value:
+            case None:
+                return ""
+            case str():
+                return value
+            case Money():
+                return self._number(value.major, exponent(value.currency))
+            case Decimal():
+                return f"{self._number(value, 2)}%"
+            case int():
+                return self._number(value, 0)
+            case datetime():
+                local = value.astimezone(self.zone)
+                name = str(local.tzname())
+                return f"{self.show(local.date())}, {local:%H:%M} {name if name.isalpha() else f'UTC{name}'}"
+            case date():
+                return dates.format_date(value, "medium", self.locale)
+
+    def _number(self, value: Decimal | int, decimals: int) -> str:
+        grouping = self.locale.decimal_formats[None].pattern.partition(".")[0]
+        digits = numbers.format_decimal(abs(value), f"{grouping}.{'0' * decimals}", self.locale)
+        return f"−{digits}" if value < 0 else digits

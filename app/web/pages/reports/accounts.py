@@ -1,0 +1,72 @@
+"""Every account's balance, and each one's statement."""
+
+import re
+from dataclasses import replace
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from app.access import Permission
+from app.refusals import Invalid
+from app.reports.catalog import REPORTS
+from app.reports.contents.entries import Place, account_name, accounts
+from app.reports.contents.statement import statement_page
+from app.web.context import reading
+from app.web.forms import read_day
+from app.web.guard import requires
+from app.web.navigation import here
+from app.web.pages.reports.asking import asked_scope, download_report, respond, toolbar
+
+blueprint = Blueprint("accounts", __name__, url_prefix="/accounts")
+
+_STATEMENT = REPORTS["statement"]
+_PLACE = re.compile(r"([0-9-]{10})\.([0-9]{1,18})\.([0-9]{1,5})")
+
+
+class UnreadablePlace(Invalid):
+    pass
+
+
+@blueprint.get("")
+@requires(Permission.READ)
+def index() -> ResponseReturnValue:
+    return respond(REPORTS["balances"], "reports/accounts.html")
+
+
+@blueprint.get("/<code>")
+@requires(Permission.READ)
+def show(code: str) -> ResponseReturnValue:
+    scope = asked_scope(_STATEMENT, account=code)
+    if "format" in request.args:
+        return download_report(_STATEMENT, scope)
+    with reading() as tx:
+        name, used = account_name(tx, code), accounts(tx, replace(scope, currency=None))
+        account = next((each for each in used if scope.has(each.currency)), None)
+        page = account and statement_page(tx, account, scope, _place(), backwards="before" in request.args)
+        report = replace(_STATEMENT, read=lambda _tx, _scope: []).prepare(tx, scope)
+        tools = toolbar(tx, _STATEMENT, without="currency")
+    return render_template(
+        "reports/statement.html",
+        name=name,
+        code=code,
+        account=account,
+        currencies=[each.currency for each in used],
+        page=page,
+        report=report,
+        tools=tools,
+        earlier_url=page and page.earlier and here(before=_written(page.earlier)),
+        later_url=page and page.later and here(after=_written(page.later)),
+    )
+
+
+def _place() -> Place | None:
+    written = request.args.get("before", request.args.get("after"))
+    if written in (None, "end"):
+        return None
+    if not (found := _PLACE.fullmatch(str(written))):
+        raise UnreadablePlace("This link to a page of the statement is incomplete.")
+    return Place(read_day(found[1]), int(found[2]), int(found[3]))
+
+
+def _written(place: Place) -> str:
+    return f"{place.day}.{place.journal_id}.{place.position}"

@@ -1,0 +1,123 @@
+"""Reading from the address what a report is to cover, and answering with a page or a file."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from flask import Response, g, render_template, request
+
+from app.access import Permission
+from app.db import Tx
+from app.refusals import Invalid
+from app.reports.catalog import Definition
+from app.reports.exporting import Chunks, export_report, file_name
+from app.reports.scope import Scope
+from app.reports.writers.capping import capped, cut_message
+from app.web import context, guard
+from app.web.forms import read_day
+from app.web.lists import Filter, choice
+from app.web.navigation import here
+
+MAX_PAGE_ROWS = 400
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "journal": "text/plain",
+    "pdf": "application/pdf",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+_BYTE_ORDER_MARK = "\ufeff".encode()
+
+
+class UnknownFormat(Invalid):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Toolbar:
+    chips: list[tuple[Filter, dict[str, str]]]
+    shortcuts: list[tuple[str, str]]
+
+
+def respond(definition: Definition, template: str = "reports/show.html") -> Response | str:
+    if "format" in request.args:
+        return download_report(definition, asked_scope(definition))
+    with context.reading() as tx:
+        report = definition.prepare(tx, asked_scope(definition, may_defer="whole" not in request.args))
+        sections, tools = capped(report, MAX_PAGE_ROWS), toolbar(tx, definition)
+    return render_template(
+        template,
+        definition=definition,
+        report=report,
+        sections=sections,
+        tools=tools,
+        cut_message=cut_message,
+    )
+
+
+def asked_scope(definition: Definition, **fixed: Any) -> Scope:
+    filters = _filters(definition)
+    return Scope(**{part: each.read(each.typed) for part, each in filters.items() if each.typed} | fixed)
+
+
+def toolbar(tx: Tx, definition: Definition, *, without: str = "") -> Toolbar:
+    chips = [(each, dict(each.labels(tx))) for part, each in _filters(definition).items() if part != without]
+    return Toolbar(chips, _shortcuts(definition))
+
+
+def download_report(definition: Definition, scope: Scope) -> Response:
+    guard.demand(Permission.EXPORT)
+    form = request.args["format"]
+    if form not in ("csv", "xlsx", "pdf"):
+        raise UnknownFormat("A report comes as csv, xlsx or pdf.")
+    chunks = export_report(context.runtime().db, context.user().email, definition, scope, form)
+    return download(chunks, file_name(definition.name, scope, form))
+
+
+def download(chunks: Chunks, name: str) -> Response:
+    extension = name.rpartition(".")[2]
+
+    def body() -> Chunks:
+        if extension == "csv":
+            # Without it, Excel reads UTF-8 as the machine's old code page.
+            yield _BYTE_ORDER_MARK
+        yield from chunks
+
+    response = Response(body(), mimetype=_MEDIA_TYPES[extension])
+    response.headers.set("Content-Disposition", "attachment", filename=name)
+    # A download that is abandoned must give its connection back.
+    response.call_on_close(chunks.close)
+    return response
+
+
+def _filters(definition: Definition) -> dict[str, Filter]:
+    """By the part of the scope that each one gives."""
+    last = "To" if "since" in definition.takes else "As of"
+    filters = {
+        "since": Filter("from", "From", "", read=read_day, input_type="date"),
+        "through": Filter("to", last, "", read=read_day, input_type="date"),
+        "currency": choice("currency", "Currency", currencies),
+        "gateway": choice("gateway", "Gateway", _gateways),
+    }
+    return {part: each for part, each in filters.items() if part in definition.takes}
+
+
+def currencies(tx: Tx) -> list[str]:
+    return tx.column("SELECT DISTINCT currency FROM account ORDER BY 1")
+
+
+def _gateways(tx: Tx) -> dict[str, str]:
+    names = tx.column("SELECT DISTINCT gateway FROM import WHERE kind = 'settlement' ORDER BY 1")
+    return {name: name for name in names}
+
+
+def _shortcuts(definition: Definition) -> list[tuple[str, str]]:
+    today = context.calendar().day_of(g.now)
+    month_end = today.replace(day=1) - timedelta(days=1)
+    if "since" in definition.takes:
+        spans = {
+            "This month": (today.replace(day=1), today),
+            "Last month": (month_end.replace(day=1), month_end),
+            "This year": (today.replace(month=1, day=1), today),
+        }
+        return [(title, here(**{"from": since, "to": through})) for title, (since, through) in spans.items()]
+    return [("End of last month", here(to=month_end))] if "through" in definition.takes else []

@@ -1,0 +1,45 @@
+"""The captures and refunds behind the receivable."""
+
+from dataclasses import replace
+
+from flask import Blueprint, request
+from flask.typing import ResponseReturnValue
+
+from app.access import Permission
+from app.reports.contents.open_items import source
+from app.web.forms import read_day
+from app.web.guard import requires
+from app.web.lists import Column, Filter, Listing, choice, moments
+from app.web.navigation import payment_url
+from app.web.pages.reports.asking import currencies
+
+blueprint = Blueprint("open_items", __name__)
+
+_SELECT = "SELECT *, coalesce(refund_id, '') AS refund_key FROM {source}"
+_ITEMS = Listing(
+    "open_items",
+    _SELECT.format(source=source(None)),
+    columns=[
+        Column("payment_id", "Payment", "code", link=lambda row: payment_url(row.payment_id)),
+        Column("kind", "Kind", "word"),
+        Column("refund_id", "Refund", "code", wide_only=True),
+        Column("occurred_at", "Since", "time", sortable=True),
+        Column("amount_minor", "Amount", "amount"),
+        Column("currency", "Currency", only="csv"),
+    ],
+    filters=[
+        Filter("on", "Open on", "true", read=read_day, input_type="date"),
+        choice("currency", "Currency", currencies),
+        *moments("occurred_at"),
+    ],
+    sort="occurred_at",
+    key=("payment_id", "refund_key", "kind"),
+)
+
+
+@blueprint.get("/reports/receivable/items")
+@requires(Permission.READ)
+def index() -> ResponseReturnValue:
+    day = read_day(typed) if (typed := request.args.get("on", "").strip()) else None
+    listing = replace(_ITEMS, query=_SELECT.format(source=source(day)))
+    return listing.respond("reports/open_items.html", {"through": day})

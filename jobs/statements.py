@@ -1,0 +1,24 @@
+"""Keeps a statement quick to open at any depth."""
+
+from app.reports.contents.running_balance import days_to_mark, mark_day
+from app.runtime import Runtime
+from jobs.framework import Job
+
+
+def mark_changed_days(runtime: Runtime) -> str | None:
+    changed = runtime.db.run(days_to_mark)
+    for account_id, day in changed:
+        if runtime.stopping.is_set():
+            return "Stopped early. The next run takes up the rest."
+        with runtime.db.transaction() as tx:
+            mark_day(tx, account_id, day)
+    return f"Subtotalled {len(changed):,} days of accounts." if changed else None
+
+
+job = Job(
+    name="statements",
+    description="Subtotals busy days, so that any page of a statement opens at once.",
+    # Today is read again on each run, which takes a few seconds at millions of entries.
+    every=3600,
+    run=mark_changed_days,
+)
