@@ -21,7 +21,9 @@ class BadSetting(Invalid):
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX, env_ignore_empty=True, allow_inf_nan=False, frozen=True
+    )
 
     database_url: SecretStr | None = None
     migration_database_url: SecretStr | None = None

@@ -5,8 +5,7 @@ from contextlib import closing, contextmanager
 from zoneinfo import ZoneInfo
 
 from app import audit, ledger, logs
-from app.db import Database, Tx, private, schema
-from app.refusals import Refusal
+from app.db import Database, RefusedByDatabase, private, schema
 from app.runtime import Runtime
 from app.settings import BadSetting, Settings
 
@@ -16,9 +15,8 @@ def open_runtime(settings: Settings) -> Iterator[Runtime]:
     """Starts and migrates the private database, or checks that the configured one has this code's schema."""
     logs.configure()
     with _application_url(settings) as url, closing(Database(url)) as db:
-        with db.transaction() as tx:
-            if settings.timezone:
-                _apply_timezone(tx, settings.timezone)
+        if settings.timezone:
+            _apply_timezone(db, settings.timezone)
         yield Runtime(settings, db)
 
 
@@ -43,15 +41,16 @@ def _application_url(settings: Settings) -> Iterator[str]:
             yield schema.restricted(url)
 
 
-def _apply_timezone(tx: Tx, zone: ZoneInfo) -> None:
-    before = ledger.calendar(tx).timezone
+def _apply_timezone(db: Database, zone: ZoneInfo) -> None:
+    before = db.run(ledger.calendar).timezone
     if before == zone.key:
         return
     try:
-        ledger.set_timezone(tx, zone)
-    except Refusal as refusal:
+        with db.transaction() as tx:
+            ledger.set_timezone(tx, zone)
+            audit.record(tx, "setting.changed", "timezone", before=before, after=zone.key)
+    except RefusedByDatabase as refusal:
         raise BadSetting(
             f"TRUEUP_TIMEZONE is {zone.key}, but these books have journals dated in {before or 'UTC'}. "
             f"Unset it, or set it to {before or 'UTC'}."
         ) from refusal
-    audit.record(tx, "setting.changed", "timezone", reason="TRUEUP_TIMEZONE", before=before, after=zone.key)
