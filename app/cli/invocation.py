@@ -6,7 +6,7 @@ import functools
 import os
 import pwd
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Concatenate, ParamSpec
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,18 +14,16 @@ if TYPE_CHECKING:
     from app.runtime import Runtime
     from app.settings import Settings
 
-P = ParamSpec("P")
 
-
-def pass_runtime(command: Callable[Concatenate[Runtime, P], None]) -> Callable[P, None]:
+def pass_runtime(command: Callable[..., None]) -> Callable[..., None]:
     """Opens the runtime for as long as the command runs, unless the caller put one in click's context."""
 
     @functools.wraps(command)
-    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+    def run(**parameters: object) -> None:
         from app.startup import open_runtime
 
         context = click.get_current_context()
-        command(context.obj or context.with_resource(open_runtime(settings())), *args, **kwargs)
+        command(context.obj or context.with_resource(open_runtime(settings())), **parameters)
 
     return run
 

@@ -35,7 +35,7 @@ class _Commands(click.Group):
 
 def _discover() -> dict[str, EntryPoint]:
     own = [
-        EntryPoint(module.name, f"{commands.__name__}.{module.name}:command", _PLUG_INS)
+        EntryPoint(module.name.replace("_", "-"), f"{commands.__name__}.{module.name}:command", _PLUG_INS)
         for module in pkgutil.iter_modules(commands.__path__)
     ]
     return {point.name: point for point in [*entry_points(group=_PLUG_INS), *own]}

@@ -1,7 +1,6 @@
 """The socket that the web processes share."""
 
 import errno
-import os
 import socket
 
 from app.refusals import Unavailable
@@ -23,8 +22,7 @@ def listen(host: str, port: int) -> socket.socket:
             raise CannotListen(
                 f"Port {port} is already in use. Stop what is using it, or choose another with --port."
             ) from error
-        reason = os.strerror(error.errno) if error.errno in errno.errorcode else "No such host"
-        raise CannotListen(f"Cannot listen on {host}, port {port}: {reason}.") from error
+        raise CannotListen(f"Cannot listen on {host}, port {port}: {error.strerror}.") from error
 
 
 def url_of(listener: socket.socket) -> str:
