@@ -48,6 +48,8 @@ class Settings(BaseSettings):
     gateway_key_ttl_s: PositiveFloat = 82_800
     # A customer who has waited this long no longer expects to be charged.
     resend_window_s: PositiveFloat = 600
+    # A customer who has not finished 3-D Secure by now has left.
+    abandon_after_s: PositiveFloat = 3600
 
     sweep_after_s: float = Field(default=60, ge=0)
     sweep_every_s: PositiveFloat = 10
@@ -57,6 +59,8 @@ class Settings(BaseSettings):
 
     settlement_inbox: Path | None = None
 
+    # Past the 30 days for which Stripe can send a webhook again.
+    call_retention_days: int = Field(default=90, ge=31, le=36_500)
     event_retention_days: int = Field(default=30, ge=1, le=36_500)
 
     unknown_alert_count: int = Field(default=100, ge=1)

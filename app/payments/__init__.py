@@ -2,7 +2,7 @@
 
 from app.payments.captures import Capture, keep_capture, mark_duplicate, record_capture
 from app.payments.disputes import Dispute, disputes_of_payment, record_dispute
-from app.payments.payment import Payment
+from app.payments.operations import Operation, operations_of_payment
 from app.payments.reading import (
     find_payment,
     get_payment,
@@ -11,7 +11,7 @@ from app.payments.reading import (
     payments_of_order,
     refunds_of_payment,
 )
-from app.payments.refund import Refund
+from app.payments.records import Payment, Refund
 from app.payments.refund_outcomes import (
     record_outside_refund,
     record_refund_failure,
@@ -20,15 +20,31 @@ from app.payments.refund_outcomes import (
     withdraw_queued_refunds,
 )
 from app.payments.refund_requests import check_refund, refund_owed, refundable, request_refund
+from app.payments.sending.pace import wait_turn
+from app.payments.serving.changes import cancel, capture, refund
+from app.payments.serving.exchange import Reply
+from app.payments.serving.keys import Caller
+from app.payments.serving.paying import Order, pay
+from app.payments.sweeper import sweep
 from app.payments.timeline import Moment, add_note, timeline_of
+from app.payments.unknowns import check_all_now, check_now, send_now, settle_by_hand
+from app.payments.webhooks import receive_webhook
 
 __all__ = [
+    "Caller",
     "Capture",
     "Dispute",
     "Moment",
+    "Operation",
+    "Order",
     "Payment",
     "Refund",
+    "Reply",
     "add_note",
+    "cancel",
+    "capture",
+    "check_all_now",
+    "check_now",
     "check_refund",
     "disputes_of_payment",
     "find_payment",
@@ -37,17 +53,25 @@ __all__ = [
     "keep_capture",
     "lock_payment",
     "mark_duplicate",
+    "operations_of_payment",
+    "pay",
     "payments_of_order",
+    "receive_webhook",
     "record_capture",
     "record_dispute",
     "record_outside_refund",
     "record_refund_failure",
     "record_refund_return",
     "record_refund_success",
+    "refund",
     "refund_owed",
     "refundable",
     "refunds_of_payment",
     "request_refund",
+    "send_now",
+    "settle_by_hand",
+    "sweep",
     "timeline_of",
+    "wait_turn",
     "withdraw_queued_refunds",
 ]

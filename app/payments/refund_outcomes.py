@@ -7,11 +7,11 @@ from app import ledger, tickets
 from app.db import Tx
 from app.ids import new_id
 from app.money import Money
-from app.payments.payment import Payment
+from app.payments.operations import end_operation
 from app.payments.reading import lock_payment, lock_refund, refunds_of_payment
 from app.payments.receivable import post_receivable
-from app.payments.refund import Refund
-from app.payments.transitions import change_payment, change_refund, end_operation, open_ticket
+from app.payments.records import Payment, Refund
+from app.payments.transitions import change_payment, change_refund, open_ticket, report_conflict
 from app.refusals import Conflict
 from app.tickets import Ticket
 
@@ -33,7 +33,8 @@ def record_refund_success(
         return refund if refund == before else change_refund(tx, refund, None)
     if refund.status == "failed":
         reason = f"Refund {refund.id} was recorded as failed, and {source} shows that it succeeded."
-        open_ticket(tx, "gateway_conflict", payment, refund.amount, refund=refund, detail={"reason": reason})
+        report_conflict(tx, payment, refund.amount, reason, refund=refund)
+        withdraw_queued_refunds(tx, payment.id, reason)
     return _succeed(tx, payment, refund, at, source)
 
 

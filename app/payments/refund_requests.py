@@ -5,10 +5,11 @@ from app.db import Tx
 from app.ids import new_id
 from app.money import Money
 from app.payments.captures import CurrencyDiffers
-from app.payments.payment import Payment
+from app.payments.operations import open_operation
 from app.payments.reading import callable_ref, lock_payment, refunds_of_payment
-from app.payments.refund import Refund
+from app.payments.records import Payment, Refund
 from app.payments.refund_outcomes import owed_tickets
+from app.payments.restore import refuse_while_catching_up
 from app.payments.transitions import change_refund
 from app.refusals import Conflict, Invalid
 
@@ -58,6 +59,7 @@ def request_refund(
     tx: Tx, payment_id: str, amount: Money | None = None, *, reason: str | None = None, key: str | None = None
 ) -> Refund:
     """With no amount, all that is refundable. A `key` that was used before gets the same refund back."""
+    refuse_while_catching_up(tx)
     payment = lock_payment(tx, payment_id).payment
     for earlier in refunds_of_payment(tx, payment.id) if key else ():
         if earlier.gateway_key == key:
@@ -80,7 +82,7 @@ def request_refund(
         gateway_key=key or refund_id,
     )
     change_refund(tx, refund, f"Refund of {amount} requested")
-    queue_refund(tx, refund)
+    open_operation(tx, payment.id, "refund", amount, refund_id=refund.id)
     audit.record(tx, "refund.requested", refund.subject, reason=reason, payment=payment.id, amount=amount)
     return refund
 
@@ -123,21 +125,3 @@ def check_refund(tx: Tx, payment: Payment, amount: Money | None) -> Money:
     if not left or (amount or left).minor > left.minor:
         raise RefundExceedsPayment(f"Payment {payment.id} has {left} left to refund.")
     return amount or left
-
-
-def queue_refund(tx: Tx, refund: Refund) -> None:
-    """Has the worker send it or, if the gateway has it already, follow it."""
-    tx.execute(
-        """
-        INSERT INTO operation (payment_id, refund_id, kind, state, amount_minor, currency, created_at,
-                               next_check_at)
-        VALUES (%(payment_id)s, %(id)s, 'refund', %(state)s, %(minor)s, %(currency)s, %(now)s, %(now)s)
-        ON CONFLICT (payment_id, refund_id) DO UPDATE SET state = excluded.state
-        """,
-        payment_id=refund.payment_id,
-        id=refund.id,
-        state="waiting" if refund.refund_ref else "queued",
-        minor=refund.amount_minor,
-        currency=refund.currency,
-        now=tx.now,
-    )

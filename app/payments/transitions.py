@@ -10,8 +10,7 @@ from app import events, tickets
 from app.db import Tx
 from app.money import Money
 from app.payments import timeline
-from app.payments.payment import Payment
-from app.payments.refund import Refund
+from app.payments.records import Payment, Refund
 from app.tickets import HoldingAccount, Kind, Ticket
 
 
@@ -72,21 +71,6 @@ def change_refund(tx: Tx, refund: Refund, text: str | None, *, event: str | None
     return refund
 
 
-def end_operation(tx: Tx, payment_id: str, refund_id: str | None, outcome: str) -> None:
-    """Nothing is left to send or to ask, so the ticket that asked a person to settle it closes too."""
-    ticket_id = tx.value(
-        """
-        DELETE FROM operation
-        WHERE payment_id = %(payment_id)s AND refund_id IS NOT DISTINCT FROM %(refund_id)s
-        RETURNING ticket_id
-        """,
-        payment_id=payment_id,
-        refund_id=refund_id,
-    )
-    if ticket_id and tickets.get_ticket(tx, ticket_id, lock=True).is_open:
-        tickets.close(tx, ticket_id, outcome)
-
-
 def open_ticket(
     tx: Tx,
     kind: Kind,
@@ -110,6 +94,13 @@ def open_ticket(
         refund_id=refund.id if refund else None,
         detail=detail,
     )
+
+
+def report_conflict(
+    tx: Tx, payment: Payment, amount: Money, reason: str, *, refund: Refund | None = None
+) -> None:
+    """The gateway contradicts itself or us. Nothing moves until a person has looked."""
+    open_ticket(tx, "gateway_conflict", payment, amount, refund=refund, detail={"reason": reason})
 
 
 def _fields(value: Payment | Refund) -> dict[str, object]:

@@ -36,7 +36,7 @@ CREATE OR REPLACE FUNCTION check_refund_move() RETURNS trigger
 LANGUAGE plpgsql AS $$
 BEGIN
     IF (CASE OLD.status
-        WHEN 'unknown' THEN NEW.status IN ('pending', 'returned')
+        WHEN 'unknown' THEN NEW.status = 'returned' OR (NEW.status = 'pending' AND NEW.refund_ref IS NULL)
         WHEN 'pending' THEN NEW.status = 'returned'
         WHEN 'failed' THEN NEW.status <> 'succeeded'
         WHEN 'succeeded' THEN NEW.status <> 'returned'
@@ -98,3 +98,19 @@ BEGIN
         RETURN QUERY SELECT * FROM payment_view WHERE id = wanted_id;
     END IF;
 END $$;
+
+-- Requests under one key take turns, whether or not it has a row yet.
+CREATE OR REPLACE FUNCTION lock_key(wanted_client text, wanted_key text) RETURNS SETOF idempotency_key
+LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended(format('key:%L:%L', wanted_client, wanted_key), 0));
+    RETURN QUERY SELECT * FROM idempotency_key WHERE client = wanted_client AND key = wanted_key FOR UPDATE;
+END $$;
+
+-- Whether the gateway has yet to say what became of the key's request.
+CREATE OR REPLACE FUNCTION is_unresolved(used idempotency_key) RETURNS boolean
+LANGUAGE sql STABLE
+RETURN EXISTS (
+    SELECT FROM operation o
+    WHERE o.payment_id = used.payment_id AND o.refund_id IS NOT DISTINCT FROM used.refund_id
+);

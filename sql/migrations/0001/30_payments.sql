@@ -134,8 +134,9 @@ CREATE TABLE operation (
     -- The key and exact parameters of the write in hand, and when that key was first sent.
     request       jsonb,
     sent_at       timestamptz,
-    -- Goes up with each lease, so a process that has lost its lease can tell.
     attempts      integer NOT NULL DEFAULT 0,
+    -- Goes up with each lease, so a process that has lost its own can tell.
+    lease         integer NOT NULL DEFAULT 0,
     leased_until  timestamptz,
     last_error    text,
     created_at    timestamptz NOT NULL,

@@ -1,0 +1,151 @@
+"""Catching up after a restore: adopting the payments, refunds and request keys that only the gateway has."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Protocol, TypeVar
+
+from app import gateways
+from app.db import Tx
+from app.gateways import Answered, Deadline, Intent, Outcome, Page, Session
+from app.payments.evidence.findings import apply_finding, payment_of
+from app.payments.evidence.intents import close_unpaid
+from app.payments.operations import open_operation
+from app.payments.reading import lock_payment, refunds_of_payment
+from app.payments.records import Payment, Status
+from app.payments.refund_outcomes import outside_refund
+from app.payments.restore import catching_up_since
+from app.payments.sending.holds import queue_cancel
+from app.payments.sending.pace import wait_turn
+from app.payments.serving.keys import Caller, UsedKey, store_key
+from app.payments.serving.paying import Order, insert_payment, lock_order
+from app.payments.transitions import change_payment, change_refund
+from app.payments.webhooks import GatewayUnavailable
+from app.runtime import Runtime
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+# Covers the difference between two clocks, and requests that were in flight as the backup began.
+_OVERLAP = timedelta(minutes=15)
+_TRIES_PER_CALL = 5
+# Stands for a token that the gateway does not give back. Such a payment is never confirmed again.
+_LOST_TOKEN = ""
+
+
+class _Lister(Protocol[T_co]):
+    def __call__(self, since: datetime, deadline: Deadline, *, after: str | None) -> Outcome[Page[T_co]]: ...
+
+
+def catch_up(runtime: Runtime) -> int | None:
+    """Returns how many things the gateway listed, or None if no restore is pending. Safe to start again."""
+    since = runtime.db.run(catching_up_since)
+    if since is None:
+        return None
+    listed = _adopt_all(runtime, since - _OVERLAP) if runtime.has_gateway else 0
+    # With no key, a database that has taken payments cannot know what it has lost.
+    if not runtime.has_gateway and runtime.db.run(lambda tx: tx.value("SELECT true FROM checkout LIMIT 1")):
+        raise GatewayUnavailable("Set TRUEUP_STRIPE_API_KEY, so that Trueup can catch up with the gateway.")
+    runtime.db.run(lambda tx: tx.execute("DELETE FROM catch_up WHERE since = %(since)s", since=since))
+    return listed
+
+
+def _adopt_all(runtime: Runtime, since: datetime) -> int:
+    gateway, listed = runtime.gateway, 0
+    # Sessions first, so that a hosted payment is known as one by the time its intent is seen.
+    for session in _each(runtime, gateway.sessions_since, since):
+        listed += runtime.db.run(partial(_adopt_payment, runtime, session))
+    for intent in _each(runtime, gateway.intents_since, since):
+        listed += runtime.db.run(partial(_adopt_payment, runtime, intent))
+    for refund in _each(runtime, gateway.refunds_since, since):
+        payment = runtime.db.run(partial(payment_of, gateway=gateway.name, found=refund))
+        if payment and payment.status != "captured" and refund.intent_ref:
+            # An older intent, captured since the backup.
+            captured = _ask(runtime, partial(gateway.get_intent, refund.intent_ref))
+            runtime.db.run(partial(_adopt_payment, runtime, captured))
+        if payment:
+            listed += runtime.db.run(partial(_adopt_refund, runtime, payment.id, refund))
+    return listed
+
+
+def _each(runtime: Runtime, list_since: _Lister[T], since: datetime) -> Iterator[T]:
+    page = _ask(runtime, partial(list_since, since, after=None))
+    yield from page.items
+    while page.next_after:
+        page = _ask(runtime, partial(list_since, since, after=page.next_after))
+        yield from page.items
+
+
+def _ask(runtime: Runtime, call: Callable[[Deadline], Outcome[T]]) -> T:
+    for _ in range(_TRIES_PER_CALL):
+        if runtime.stopping.is_set():
+            break
+        wait_turn(runtime, urgent=True)
+        outcome = call(Deadline.after(runtime.settings.gateway_timeout_s))
+        if isinstance(outcome, Answered):
+            return outcome.value
+    raise GatewayUnavailable("The catch-up did not get the gateway's answer, and will start again.")
+
+
+def _adopt_payment(runtime: Runtime, found: Intent | Session, tx: Tx) -> bool:
+    caller = Caller.from_metadata(found.metadata)
+    payment = payment_of(tx, runtime.gateway.name, found)
+    if payment is None and caller:
+        payment = _recreate(tx, runtime.gateway.name, found)
+        _adopt_key(runtime, tx, caller, UsedKey(payment.id, None, created=True))
+    if payment is None:
+        return False
+    payment = apply_finding(tx, lock_payment(tx, payment.id), found, seen_at=tx.now)
+    if payment.payment_method == _LOST_TOKEN and payment.status in ("pending", "unknown"):
+        queue_cancel(tx, payment)
+    return True
+
+
+def _recreate(tx: Tx, gateway: str, found: Intent | Session) -> Payment:
+    """An order took a new payment only once the one before had let it go, so the newest is the active one."""
+    payment_id, order_id = found.metadata["payment_id"], found.metadata["order_id"]
+    active = [held for held in lock_order(tx, order_id) if held.origin == "api" and held.holds_order]
+    superseded = any(held.status == "captured" or held.id > payment_id for held in active)
+    for earlier in () if superseded else active:
+        _close_at_gateway(tx, close_unpaid(tx, earlier, "canceled", "Replaced by a later payment"))
+    if isinstance(found, Session):
+        capture = found.intent is None or found.intent.captures_at_once
+        order, intent_ref, session_ref = Order(order_id, found.amount, capture=capture), None, found.ref
+    else:
+        order = Order(order_id, found.amount, _LOST_TOKEN, capture=found.captures_at_once)
+        intent_ref, session_ref = found.ref, None
+    status: Status = "canceled" if superseded else "pending"
+    payment = insert_payment(tx, payment_id, gateway, order, at=found.created_at, status=status)
+    payment = replace(payment, intent_ref=intent_ref, session_ref=session_ref)
+    change_payment(tx, payment, "Adopted from the gateway after a restore")
+    if superseded:
+        _close_at_gateway(tx, payment)
+    else:
+        open_operation(tx, payment.id, "charge", payment.amount, state="unknown")
+    return payment
+
+
+def _close_at_gateway(tx: Tx, payment: Payment) -> None:
+    """Looks first, so that whatever the gateway has done with it is found."""
+    if payment.gateway_ref:
+        open_operation(tx, payment.id, "cancel", payment.amount, state="unknown")
+
+
+def _adopt_refund(runtime: Runtime, payment_id: str, found: gateways.Refund, tx: Tx) -> bool:
+    order = lock_payment(tx, payment_id)
+    known = refunds_of_payment(tx, payment_id)
+    refund_id, caller = found.metadata.get("refund_id"), Caller.from_metadata(found.metadata)
+    is_ours = refund_id and found.metadata.get("payment_id") == payment_id
+    if refund_id and is_ours and not any(refund_id == was.id or found.ref == was.refund_ref for was in known):
+        # Recorded as the gateway's, since refunds that were unknown here must not crowd out one that it has.
+        refund = outside_refund(tx, order.payment, found.amount, found.created_at, None)
+        change_refund(tx, replace(refund, id=refund_id), "Refund adopted from the gateway after a restore")
+        if caller:
+            _adopt_key(runtime, tx, caller, UsedKey(payment_id, refund_id, created=True))
+    apply_finding(tx, order, found, seen_at=tx.now)
+    return True
+
+
+def _adopt_key(runtime: Runtime, tx: Tx, caller: Caller, used: UsedKey) -> None:
+    store_key(tx, caller, used, ttl_s=runtime.settings.idempotency_ttl_s)

@@ -1,0 +1,18 @@
+"""Keeps idempotency keys, and the record of gateway calls and webhooks, from growing for ever."""
+
+from app.payments.retention import prune
+from app.runtime import Runtime
+from jobs.framework import Job
+
+
+def run(runtime: Runtime) -> str | None:
+    removed = prune(runtime)
+    return f"Removed {removed:,} old rows." if removed else None
+
+
+job = Job(
+    name="old_keys",
+    description="Removes expired idempotency keys, and old gateway calls and webhooks.",
+    every=600,
+    run=run,
+)
