@@ -28,6 +28,10 @@ STATUSES: dict[str, Status] = {
     "duplicate": Status("Duplicate", "warn"),
     "late": Status("Late capture", "warn"),
     "kept": Status("Kept", "good"),
+    # Disputes.
+    "inquiry": Status("Inquiry", "warn"),
+    "won": Status("Won", "good"),
+    "lost": Status("Lost", "quiet"),
     # Tickets.
     "open": Status("Open", "busy"),
     "closed": Status("Closed", "quiet"),
@@ -56,6 +60,9 @@ STATUSES: dict[str, Status] = {
     "matched": Status("Matched", "good"),
     "booked": Status("Booked", "good"),
     "unmatched": Status("Unmatched", "warn"),
+    "differs": Status("Amount differs", "warn"),
+    "ties_out": Status("Ties out", "good"),
+    "out_of_balance": Status("Does not tie out", "bad"),
     "provisional": Status("Provisional", "busy"),
     "confirmed": Status("Confirmed", "good"),
     # Approvals and journals.
@@ -65,6 +72,9 @@ STATUSES: dict[str, Status] = {
     "withdrawn": Status("Withdrawn", "quiet"),
     "posted": Status("Posted", "good"),
     "reversed": Status("Reversed", "quiet"),
+    "performed": Status("Performed", "good"),
+    "sealed": Status("Sealed", "good"),
+    "built_in": Status("Built in", "quiet"),
     # Checks, jobs and deliveries.
     "ok": Status("OK", "good"),
     "passed": Status("Passed", "good"),

@@ -12,11 +12,18 @@ EVERYONE = set(ROLES)
 WHO_MAY = {
     ("GET", "/"): EVERYONE,
     ("GET", "/payments"): EVERYONE,
+    ("POST", "/payments/999/notes"): {"admin", "support"},
+    ("POST", "/payments/999/check"): {"admin", "support", "ops"},
+    ("POST", "/payments/999/refund"): {"admin", "support", "finance"},
+    ("POST", "/approvals/999/approve"): {"admin", "finance"},
+    ("GET", "/audit"): {"admin", "finance", "auditor"},
     ("GET", "/users"): {"admin"},
     ("GET", "/keys"): {"admin"},
     ("GET", "/settings"): {"admin"},
     ("POST", "/settings/timezone"): {"admin", "finance"},
 }
+# One's own password, and one's own request from before a change of role.
+AN_AUDITOR_MAY_SEND = {"/account", "/approvals/999/withdraw"}
 
 
 def routes(app):
@@ -50,7 +57,7 @@ def test_each_role_reaches_exactly_its_routes(web_app, signed_in, role):
 
     assert reached & set(WHO_MAY) == {route for route, roles in WHO_MAY.items() if role in roles}
     if role == "auditor":
-        assert {path for method, path in reached if method != "GET"} == {"/account"}
+        assert {path for method, path in reached if method != "GET"} == AN_AUDITOR_MAY_SEND
 
 
 def test_a_visitor_who_is_not_signed_in_reaches_nothing(web_app):

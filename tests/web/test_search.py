@@ -72,5 +72,5 @@ def test_no_look_up_reads_all_the_payments(search, superuser, db, web_app):
     read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'payment'"
     with web_app.app_context(), db.transaction() as tx:
         g.preferences, before = Preferences(), tx.value(read)
-        assert len(lookups.search(tx, "4242").groups) == 5
+        assert len(lookups.search(tx, "4242").groups) == 4
         assert tx.value(read) - before < 50

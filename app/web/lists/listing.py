@@ -85,8 +85,8 @@ class Listing:
     def page(self, tx: Tx, **params: object) -> Page:
         backwards = "before" in request.args
         cursor = request.args.getlist("before" if backwards else "after")
-        query, values = self._select(cursor, backwards=backwards)
-        found = tx.rows(f"{query} LIMIT {PAGE_ROWS + 1}", **params, **values)
+        query, values = self._select(PAGE_ROWS + 1, cursor, backwards=backwards)
+        found = tx.rows(query, **params, **values)
         rows = found[:PAGE_ROWS][:: -1 if backwards else 1]
         more, came_from = len(found) > PAGE_ROWS, bool(rows and cursor)
         has_previous, has_next = (more, came_from) if backwards else (came_from, more)
@@ -100,15 +100,15 @@ class Listing:
 
     def rows(self, tx: Tx, **params: object) -> Iterator[Any]:
         """Every row that the URL's filters match."""
-        query, values = self._select()
+        query, values = self._select(limit=None)
         return tx.stream(query, **params, **values)
 
     def export(self, **params: object) -> Response:
         guard.demand(Permission.EXPORT)
-        query, values = self._select()
+        query, values = self._select(limit=0)
         with context.runtime().db.transaction(context.user().email) as tx:
             # Once the file has begun, it is too late to refuse a value that does not fit the query.
-            tx.execute(f"{query} LIMIT 0", **params, **values)
+            tx.execute(query, **params, **values)
             audit.record(tx, "list.exported", f"list:{self.name}", address=here(format=None))
         response = Response(stream_with_context(self._csv(params)), mimetype="text/csv")
         response.headers.set("Content-Disposition", "attachment", filename=f"{self.name}.csv")
@@ -128,7 +128,7 @@ class Listing:
         return [str(getattr(row, name)) for name in self._order()]
 
     def _select(
-        self, cursor: Sequence[str] = (), *, backwards: bool = False
+        self, limit: int | None, cursor: Sequence[str] = (), *, backwards: bool = False
     ) -> tuple[str, dict[str, object]]:
         order, descending = self._order(), self.current_sort.startswith("-") != backwards
         active = [each for each in self.filters if each.typed]
@@ -143,4 +143,5 @@ class Listing:
             values |= marks
         ordering = ", ".join(f"{name} {'DESC' if descending else 'ASC'}" for name in order)
         where = " AND ".join(conditions) or "true"
-        return f"SELECT * FROM ({self.query}) listed WHERE {where} ORDER BY {ordering}", values
+        query = f"SELECT * FROM ({self.query}) listed WHERE {where} ORDER BY {ordering} LIMIT %(row_limit)s"
+        return query, values | {"row_limit": limit}

@@ -1,16 +1,125 @@
 """The routes under /payments."""
 
-from flask import Blueprint
+from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
+from app import approvals, payments
 from app.access import Permission
+from app.approvals.actions.refund_payment import RefundPayment
+from app.db import Tx
+from app.payments.refund_requests import MAX_REASON_LENGTH
+from app.refusals import Refusal
+from app.runtime import NoGateway
+from app.web import context, forms
+from app.web.actions import Done, accepted, act, form_key, refuse, submit
 from app.web.guard import requires
-from app.web.pages.payments.listing import PAYMENTS
+from app.web.navigation import payment_url
+from app.web.pages.payments import answers
+from app.web.pages.payments.listing import PAYMENTS, shown_status
+from app.web.pages.payments.story import read_story
+from app.web.pages.payments.timeline import read_timeline
 
+# An id is a `path`, because a shop's own ids can have slashes in them.
 blueprint = Blueprint("payments", __name__, url_prefix="/payments")
+blueprint.add_app_template_global(shown_status)
+
+
+class NoteForm(forms.Form):
+    text = forms.paragraph("Add a note")
+
+
+class RefundForm(forms.Form):
+    amount = forms.AmountField("Amount")
+    reason = forms.line(
+        "Reason", max_length=MAX_REASON_LENGTH, description="For the approver and the audit log."
+    )
 
 
 @blueprint.get("")
 @requires(Permission.READ)
 def index() -> ResponseReturnValue:
     return PAYMENTS.respond("payments/index.html")
+
+
+@blueprint.get("/<path:payment_id>")
+@requires(Permission.READ)
+def show(payment_id: str) -> str:
+    return _page(payment_id, NoteForm())
+
+
+@blueprint.post("/<path:payment_id>/notes")
+@requires(Permission.ADD_NOTE)
+def add_note(payment_id: str) -> ResponseReturnValue:
+    form = NoteForm()
+
+    def work(tx: Tx) -> Done:
+        payments.add_note(tx, payment_id, form.text.data)
+        return Done("Your note is on the timeline.", payment_url(payment_id))
+
+    return submit(form, work) or _page(payment_id, form)
+
+
+@blueprint.post("/<path:payment_id>/check")
+@requires(Permission.CHECK_NOW)
+def check(payment_id: str) -> ResponseReturnValue:
+    def ask_gateway() -> None:
+        payments.check_now(context.runtime(), payment_id, actor=context.user().email)
+
+    message = "Checked just now. The timeline has the result."
+    return act(lambda _: Done(message, payment_url(payment_id), then=ask_gateway, tone="busy"))
+
+
+@blueprint.route("/<path:payment_id>/refund", methods=["GET", "POST"])
+@requires(Permission.REQUEST_REFUND)
+def refund(payment_id: str) -> ResponseReturnValue:
+    """The form, then what was typed shown back, and only then the request."""
+    if not context.runtime().has_gateway:
+        raise NoGateway(
+            "Trueup has no gateway key. Refund it at the gateway, then import the settlement file."
+        )
+    with context.reading() as tx:
+        story = read_story(tx, payment_id)
+    form = RefundForm(amount=story.refundable)
+    form.amount.currency = story.payment.currency
+    step = request.form.get("step")
+    if step == "send" and (sent := submit(form, lambda tx: _request(tx, story.payment, form))):
+        return sent
+    if step in (None, "review") and accepted(form):
+        try:
+            with context.runtime().db.transaction() as tx:
+                payments.check_refund(tx, story.payment, form.amount.data)
+                waits = _action(story.payment, form).needs_second_signature(tx)
+            return render_template("payments/review.html", story=story, form=form, waits=waits)
+        except Refusal as refusal:
+            refuse(form, refusal)
+    return render_template("payments/refund.html", story=story, form=form)
+
+
+def _action(payment: payments.Payment, form: RefundForm) -> RefundPayment:
+    return RefundPayment(payment_id=payment.id, amount=form.amount.data, reason=form.reason.data)
+
+
+def _request(tx: Tx, payment: payments.Payment, form: RefundForm) -> Done:
+    approval = approvals.submit(tx, _action(payment, form), key=form_key())
+    url = payment_url(payment.id)
+    if approval.is_waiting:
+        return Done("The refund is requested. It goes out once a second person approves it.", url)
+    return Done(
+        "The refund is requested.", url, then=lambda: approvals.follow_up(context.runtime(), approval)
+    )
+
+
+def _page(payment_id: str, note_form: NoteForm) -> str:
+    with context.reading() as tx:
+        story = read_story(tx, payment_id)
+        steps = read_timeline(tx, story)
+    return render_template(
+        "payments/show.html",
+        story=story,
+        steps=steps,
+        charged=answers.was_charged(story),
+        pay_again=answers.may_pay_again(story),
+        refund=answers.where_is_refund(story),
+        has_gateway=context.runtime().has_gateway,
+        note_form=note_form,
+    )

@@ -1,0 +1,129 @@
+"""One timeline, from the payment's own record and from everything else that touched it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from app import ledger, payments
+from app.db import Tx
+from app.money import Money
+from app.web import context
+from app.web.formats import day, money
+from app.web.pages.payments.story import Story
+from app.web.statuses import Tone, word
+
+_MOMENT_TITLES = {"call": "Gateway call", "webhook": "Webhook", "note": "Note"}
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    at: datetime
+    title: str
+    tone: Tone = "quiet"
+    detail: str | None = None
+    by: str | None = None
+    url: str | None = None
+    entries: tuple[ledger.Entry, ...] = ()
+
+
+def read_timeline(tx: Tx, story: Story) -> list[Step]:
+    """Oldest first. Steps of one instant keep the order that they have here: cause, then effect."""
+    moments = payments.timeline_of(tx, story.payment.id)
+    steps = [
+        *_arrival(tx, story.payment),
+        *map(_moment, moments),
+        *_untold_refunds(story, moments),
+        *_journals(tx, story.payment),
+        *_events(tx, story.payment),
+        *_settlement(tx, story.payment),
+        *_tickets(story),
+    ]
+    return sorted(steps, key=lambda step: step.at)
+
+
+def _moment(moment: payments.Moment) -> Step:
+    by = None if moment.actor == "system" else moment.actor
+    if title := _MOMENT_TITLES.get(moment.kind):
+        return Step(moment.at, title, "warn" if moment.kind == "note" else "quiet", moment.text, by)
+    return Step(moment.at, moment.text, "busy", by=by)
+
+
+def _arrival(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
+    """An import writes no timeline, so that two million payments cost two million rows."""
+    if payment.origin == "api":
+        return
+    where = "by the shop" if payment.origin == "import" else "at the gateway, and known only from its line"
+    yield Step(payment.created_at, f"Payment of {money(payment.amount)} made {where}", "busy")
+    for row in tx.rows("SELECT * FROM import WHERE id = %(id)s", id=payment.import_id):
+        yield Step(
+            row.imported_at, "Imported", detail=row.name, by=row.imported_by, url=f"/settlements/{row.id}"
+        )
+
+
+def _untold_refunds(story: Story, moments: list[payments.Moment]) -> Iterator[Step]:
+    told = {moment.refund_id for moment in moments}
+    for refund in story.refunds:
+        if refund.id not in told:
+            yield Step(refund.created_at, f"Refund of {money(refund.amount)} made outside Trueup", "busy")
+
+
+def _journals(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
+    for journal in ledger.journals_of_payment(tx, payment.id):
+        what = (
+            f"reverses journal {journal.reverses_id}" if journal.reverses_id else word(journal.kind).lower()
+        )
+        yield Step(
+            max(journal.occurred_at, payment.created_at),
+            f"Journal {journal.id}: {what}",
+            "good",
+            journal.memo,
+            url=f"/journals/{journal.id}",
+            entries=journal.entries,
+        )
+
+
+def _events(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
+    query = "SELECT type, created_at FROM event WHERE payment_id = %(id)s ORDER BY serial"
+    for event in tx.rows(query, id=payment.id):
+        yield Step(event.created_at, "Event for the shop", detail=event.type)
+
+
+def _settlement(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
+    lines = tx.rows(
+        """
+        SELECT l.*, p.day AS payout_day, p.provisional
+        FROM settlement_line l LEFT JOIN payout p USING (gateway, payout_ref, currency)
+        WHERE l.payment_id = %(id)s ORDER BY l.id
+        """,
+        id=payment.id,
+    )
+    payouts = {}
+    for line in lines:
+        at = max(line.occurred_at, payment.created_at)
+        gross, fee, net = (
+            money(Money(m, line.currency)) for m in (line.gross_minor, line.fee_minor, line.net_minor)
+        )
+        yield Step(
+            at,
+            f"Settlement line {line.line_ref}: {word(line.type).lower()}",
+            "warn" if line.outcome in ("differs", "duplicate") else "good",
+            f"Gross {gross}, fee {fee}, net {net}",
+            url=f"/settlements/lines/{line.id}",
+        )
+        if line.payout_day:
+            payouts[line.payout_ref] = Step(
+                max(at, context.calendar().start_of(line.payout_day)),
+                f"Payout {line.payout_ref}",
+                "good",
+                f"{'Provisional, dated' if line.provisional else 'Dated'} {day(line.payout_day)}",
+            )
+    yield from payouts.values()
+
+
+def _tickets(story: Story) -> Iterator[Step]:
+    for ticket in story.tickets:
+        url = f"/tickets/{ticket.id}"
+        detail = f"{word(ticket.kind)}, {money(ticket.amount)}"
+        yield Step(ticket.opened_at, f"Ticket {ticket.id} opened", "warn", detail, url=url)
+        if ticket.closed_at:
+            yield Step(ticket.closed_at, f"Ticket {ticket.id} closed", "good", ticket.resolution, url=url)

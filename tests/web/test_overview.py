@@ -1,0 +1,65 @@
+import re
+
+from app import operations, tickets
+from app.books.verification import verify
+from app.money import Money
+
+PAYMENTS = """payment_id,order_id,gateway_ref,status,amount,currency,created_at
+p1,101,,failed,450000,VND,2026-11-11 14:00:05
+p2,101,ch_2,captured,450000,VND,2026-11-11 14:00:40"""
+LINES = """line_id,type,gateway_ref,payment_id,order_id,gross,fee,net,currency,occurred_at,payout_id
+l1,charge,ch_1,,101,450000,9000,441000,VND,2026-11-11 14:00:06,po_1
+l2,charge,ch_2,,101,450000,9000,441000,VND,2026-11-11 14:00:41,po_1
+l3,charge,ch_3,,999,100000,0,100000,VND,2026-11-11 15:00:00,po_1"""
+
+
+def test_an_empty_installation_shows_the_steps_and_each_leads_somewhere(signed_in):
+    finance = signed_in("finance")
+    page = finance.get("/")
+    assert "Your first reconciliation" in page.text
+    assert "Oldest unknown" not in page.text
+    for url in re.findall(r'class="button[^"]*" href="(/[^"]+)"', page.html):
+        finance.get(url)
+
+
+def test_a_first_reconciliation_replaces_the_steps_with_its_results(signed_in, imports, runtime):
+    imports.payments(PAYMENTS)
+    imports.settlement(LINES)
+    verify(runtime)
+    page = signed_in("finance").get("/").text
+
+    assert "Your first reconciliation" not in page
+    assert "Last settlement 66.6% matched 2 of 3 lines · to Nov 11, 2026" in page
+    assert "Open tickets 2 Oldest" in page
+    assert "The books Verified" in page
+    assert "Sales 30 days to Nov 11, 2026 450,000 VND" in page
+    assert "In suspense VND 0 0 982,000 450,000 100,000" in page
+
+
+def test_tickets_are_counted_by_age_and_never_added_across_currencies(signed_in, sales, db, clock):
+    sales.attempt("1.00 USD")
+    for number, (amount, days_later) in enumerate((("5.00 USD", 35), ("-2.00 USD", 5), ("9,000 VND", 0))):
+        with db.transaction() as tx:
+            tickets.open_ticket(tx, "fee_mismatch", f"line:{number}", Money.of(amount))
+        clock.advance(days=days_later)
+
+    assert "Fee mismatch 1 1 – 1 3 7.00 USD 9,000 VND" in signed_in("finance").get("/").text
+
+
+def test_an_old_unknown_is_a_banner_on_every_page_with_no_worker(signed_in, sales, superuser, db, clock):
+    sales.attempt("20.00 USD", origin="api", status="unknown")
+    superuser.execute(
+        """
+        INSERT INTO operation (payment_id, kind, state, amount_minor, currency, created_at, next_check_at)
+        VALUES ('p1', 'charge', 'unknown', 2000, 'USD', now(), now())
+        """
+    )
+    db.run(operations.take_sample)
+    ops = signed_in("ops")
+    assert "unknown too long" not in ops.get("/refunds").text
+
+    clock.advance(minutes=20)
+    assert "unknown too long" in ops.get("/refunds").text
+    page = ops.get("/").text
+    assert re.search(r"Oldest unknown 20 min( \d+ s)? Limit 15 min · 1 unknown worth 20.00 USD", page)
+    assert "1 at the peak" in page

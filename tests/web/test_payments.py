@@ -1,0 +1,188 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from app import approvals, payments, preferences
+from app.money import Money
+
+CHARGED, AGAIN, REFUND = "Was the customer charged?", "Is it safe to pay again?", "Where is the refund?"
+
+
+@pytest.fixture
+def support(signed_in):
+    return signed_in("support")
+
+
+@pytest.fixture
+def pay(paying_runtime):
+    def send(amount, order_id="101", token="pm_card_visa"):
+        caller = payments.Caller(client="api:checkout", key=f"{order_id}:{token}", fingerprint="same")
+        order = payments.Order(order_id=order_id, amount=Money.of(amount), payment_method=token)
+        return f"/payments/{payments.pay(paying_runtime, caller, order).body['id']}"
+
+    return send
+
+
+@pytest.mark.parametrize(
+    ("origin", "status", "charged", "again"),
+    [
+        ("api", "unknown", "Not known yet", "Not yet"),
+        ("api", "pending", "Not known yet", "Not yet"),
+        ("api", "processing", "Not known yet", "Not yet"),
+        ("api", "requires_action", "Not yet", "Finish this one"),
+        ("api", "authorized", "Held only", "Not yet"),
+        ("api", "failed", "No The gateway said no", "Yes"),
+        ("api", "canceled", "No It was canceled", "Yes"),
+        ("import", "unknown", "Not known yet", "Not yet"),
+        ("import", "failed", "Not that we know", "Probably"),
+    ],
+)
+def test_the_answer_claims_no_more_than_is_known(support, sales, origin, status, charged, again):
+    sales.attempt("20.00 USD", origin=origin, status=status)
+    page = support.get("/payments/p1").text
+
+    assert f"{CHARGED} {charged}" in page
+    assert f"{AGAIN} {again}" in page
+    assert ("you were not charged" in page) == ("It is safe to pay again" in page) == (again == "Yes")
+
+
+def test_a_failed_attempt_is_not_safe_to_repeat_while_another_is_open_or_paid(support, sales):
+    sales.attempt("20.00 USD", origin="api", order_id="101")
+    sales.attempt("20.00 USD", origin="api", order_id="101", status="unknown")
+    sales.attempt("20.00 USD", origin="api", order_id="102")
+    sales.capture("20.00 USD", origin="api", order_id="102")
+
+    assert f"{AGAIN} Not yet Another attempt for this order may" in support.get("/payments/p1").text
+    assert f"{AGAIN} No Another attempt paid this order" in support.get("/payments/p3").text
+
+
+def test_a_duplicate_is_followed_from_owed_to_refunded_to_returned(support, sales, db):
+    sales.capture("450,000 VND", order_id="101", at="2026-11-11 14:00")
+    duplicate = sales.capture("450,000 VND", order_id="101", was="failed", at="2026-11-11 14:01")
+    page = support.get("/payments/p2").text
+    assert (
+        "You were charged an extra 450,000 VND on Nov 11, 2026. We are sorry. We will refund 450,000 VND."
+        in page
+    )
+    assert f"{REFUND} Owed, not sent" in page
+    assert f"{CHARGED} Yes, twice" in support.get("/payments/p1").text
+
+    refund = sales.refund(duplicate, at="2026-11-12 09:00")
+    assert "We refunded 450,000 VND on Nov 12, 2026." in support.get("/payments/p2").text
+
+    db.run(lambda tx: payments.record_refund_return(tx, refund.id, at=tx.now, source="the gateway"))
+    page = support.get("/payments/p2").text
+    assert f"{REFUND} Sent back by the bank" in page
+    assert "We refunded" not in page
+
+
+def test_a_dispute_shows_its_deadline(support, sales, db):
+    payment, opened = sales.capture("20.00 USD"), datetime(2026, 11, 1, tzinfo=UTC)
+    dispute = payments.Dispute(
+        payment.id, "dp_1", "open", 2000, "USD", opened, respond_by=opened.replace(day=21)
+    )
+    db.run(lambda tx: payments.record_dispute(tx, dispute, source="the gateway"))
+    assert "Respond at the gateway by Nov 21, 2026, 00:00 UTC" in support.get("/payments/p1").text
+
+
+def test_an_imported_payment_has_a_timeline_from_the_shop_to_the_payout(support, imports):
+    imports.payments(
+        "payment_id,order_id,gateway_ref,status,amount,currency,created_at\n"
+        "2026/11 #1?,101,ch_1,captured,450000,VND,2026-11-11 14:00:05"
+    )
+    imports.settlement(
+        "line_id,type,gateway_ref,payment_id,order_id,gross,fee,net,currency,occurred_at,payout_id\n"
+        "l1,charge,ch_1,,101,450000,9000,441000,VND,2026-11-11 14:00:06,po_1"
+    )
+    timeline = support.get("/search?q=ch_1").text.partition("Timeline")[2]
+
+    steps = [
+        "made by the shop",
+        "Journal 1: capture",
+        "fee 9,000 VND, net 441,000 VND",
+        "Payout po_1",
+        "Imported",
+    ]
+    assert sorted(steps, key=timeline.index) == steps
+
+
+def test_check_now_settles_a_lost_reply(support, pay, simulator):
+    simulator.faults.next("confirm", "lost_reply")
+    simulator.faults.next("get_intent", "bad_gateway", times=5)
+    url = pay("20.00 USD")
+    assert "Please do not pay again for now" in support.get(url).text
+
+    simulator.faults.stop()
+    page = support.post(f"{url}/check").text
+    assert f"{CHARGED} Yes" in page
+    for step in ("confirm: unknown", "Journal 1: capture", "payment.captured"):
+        assert step in page
+
+
+def test_a_note_stays_text_and_names_its_author(support, sales):
+    sales.capture("20.00 USD")
+    support.post("/payments/p1/notes", {"text": "  "}, status=422)
+    page = support.post("/payments/p1/notes", {"text": "<script>alert(1)</script>"})
+
+    assert "Note · support@example.com" in page.text
+    assert "&lt;script&gt;alert(1)" in page.html
+
+
+def test_a_refund_is_shown_back_and_then_waits_for_a_second_person(support, pay, db):
+    url, typed = pay("100.00 USD"), {"amount": "$30", "reason": "Damaged"}
+    assert "Refundable 100.00 USD" in support.get(f"{url}/refund").text
+    assert "Refund 30.00 USD?" in support.post(f"{url}/refund", typed).text
+    assert db.run(approvals.count_waiting) == 0
+
+    assert f"{REFUND} Awaiting approval" in support.post(f"{url}/refund", typed | {"step": "send"}).text
+
+
+def test_a_refund_within_the_limit_goes_out_once_however_often_it_is_confirmed(support, pay, db, simulator):
+    db.run(lambda tx: preferences.change(tx, refund_limits_minor={"USD": 10_000}))
+    url = pay("100.00 USD")
+    for _ in range(2):
+        page = support.post(
+            f"{url}/refund", {"amount": "30", "reason": "Damaged", "step": "send", "once": "a"}
+        )
+
+    assert f"{REFUND} Partly refunded 30.00 USD" in page.text
+    assert [refund["amount"] for refund in simulator.record.all("refund")] == [3000]
+    assert "30.00 USD Succeeded 101 Damaged support@example.com" in support.get("/refunds").text
+
+
+def test_a_wrong_amount_is_refused_and_what_was_typed_is_kept(support, pay):
+    url = pay("100.00 USD")
+    for amount, message in (
+        ("100.01", "100.00 USD left"),
+        ("1.005", "2 decimals"),
+        ("0", "zero"),
+        ("x", "not an"),
+    ):
+        for step in ("review", "send"):
+            refused = support.post(
+                f"{url}/refund", {"amount": amount, "reason": "Why", "step": step}, status=422
+            )
+            assert message in refused.text
+            assert f'value="{amount}"' in refused.html
+
+
+def test_without_a_gateway_there_is_no_refunding(support, sales):
+    sales.capture("20.00 USD")
+    assert "/p1/refund" not in support.get("/payments/p1").html
+    assert "no gateway key" in support.get("/payments/p1/refund", status=503).text
+
+
+@pytest.mark.parametrize("path", ["/", "/payments", "/payments/p1", "/refunds", "/search?q=101"])
+def test_more_rows_take_no_more_queries(support, sales, queries, path):
+    def add_a_refunded_charge():
+        sales.refund(sales.capture("20.00 USD", order_id="101"), "1.00 USD")
+
+    add_a_refunded_charge()
+    add_a_refunded_charge()
+    with queries() as few:
+        support.get(path)
+    for _ in range(4):
+        add_a_refunded_charge()
+    with queries() as many:
+        support.get(path)
+    assert len(few) == len(many) <= 45
