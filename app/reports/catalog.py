@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from babel import Locale
 
 from app import ledger, preferences
+from app.books.closes import standing_close
+from app.books.periods import Month
 from app.db import Tx
 from app.reports.contents.balances import balances, trial_balance, trial_balance_json
 from app.reports.contents.entries import account_name
 from app.reports.contents.fees import fees
+from app.reports.contents.pack import pack
 from app.reports.contents.payouts import payouts
 from app.reports.contents.receivable import receivable
 from app.reports.contents.reconciliation import reconciliation
@@ -31,8 +34,8 @@ class Definition:
     as_json: Callable[[Tx, Scope], object] | None = None
 
     def prepare(self, tx: Tx, scope: Scope) -> Report:
-        chosen = preferences.read(tx)
-        notation = Notation(Locale.parse(chosen.locale), ledger.calendar(tx).zone)
+        chosen, calendar = preferences.read(tx), ledger.calendar(tx)
+        notation = Notation(Locale.parse(chosen.locale), calendar.zone)
         filters = {
             "Account": scope.account and f"{account_name(tx, scope.account)} ({scope.account})",
             "Currency": scope.currency,
@@ -43,6 +46,7 @@ class Definition:
             self.title,
             _period(scope, notation),
             [(label, value) for label, value in filters.items() if value],
+            _finality(tx, scope, calendar, notation),
             self.read(tx, scope),
             chosen.company_name,
             tx.actor,
@@ -58,6 +62,15 @@ def _period(scope: Scope, notation: Notation) -> str:
     if through:
         return f"As of {through}"
     return f"Since {since}" if since else "Everything posted"
+
+
+def _finality(tx: Tx, scope: Scope, calendar: ledger.Calendar, notation: Notation) -> list[tuple[str, str]]:
+    """Whether the figures can still change; and the seal, if they end where a sealed month does."""
+    if calendar.closed_through is None or scope.last_day > calendar.closed_through:
+        return [("Books", "Open")]
+    close = standing_close(tx, Month.of(scope.last_day))
+    seal = [("Seal", close.seal)] if close and close.seal and close.last_day == scope.last_day else []
+    return [("Books", f"Closed through {notation.show(calendar.closed_through)}"), *seal]
 
 
 _WITH_GATEWAY = ("since", "through", "currency", "gateway")
@@ -113,3 +126,5 @@ _DEFINITIONS = (
     ),
 )
 REPORTS = {definition.name: definition for definition in _DEFINITIONS}
+# Apart from the others, since it covers a calendar month and comes only as a PDF.
+PACK = Definition("month-end-pack", "Month-end pack", "A month's close, seal and reports.", pack, ())

@@ -5,8 +5,9 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 
 from app import audit
+from app.books.periods import Month
 from app.db import Database, Tx
-from app.reports.catalog import Definition
+from app.reports.catalog import PACK, Definition
 from app.reports.scope import Scope
 from app.reports.writers import WRITERS
 
@@ -21,6 +22,10 @@ def export_report(db: Database, actor: str, definition: Definition, scope: Scope
             yield from WRITERS[form](definition.prepare(tx, scope))
 
     return export(db, actor, write, f"report:{definition.name}", scope, format=form)
+
+
+def export_pack(db: Database, actor: str, month: Month) -> Chunks:
+    return export_report(db, actor, PACK, Scope(month.first_day, month.last_day), "pdf")
 
 
 def export(

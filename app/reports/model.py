@@ -70,6 +70,7 @@ class Report:
     title: str
     period: str
     filters: Sequence[tuple[str, str]]
+    finality: Sequence[tuple[str, str]]
     sections: Sequence[Section]
     company: str
     made_by: str
@@ -85,6 +86,7 @@ class Report:
             ("Time zone", self.notation.zone.key),
             ("Prepared by", self.made_by),
             ("Prepared at", self.notation.show(self.made_at)),
+            *self.finality,
         ]
 
 

@@ -38,5 +38,5 @@ class Notation:
 
     def _number(self, value: Decimal | int, decimals: int) -> str:
         grouping = self.locale.decimal_formats[None].pattern.partition(".")[0]
-        digits = numbers.format_decimal(abs(value), f"{grouping}.{'0' * decimals}", self.locale)
+        digits = numbers.format_decimal(abs(Decimal(value)), f"{grouping}.{'0' * decimals}", self.locale)
         return f"−{digits}" if value < 0 else digits

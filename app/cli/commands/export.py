@@ -22,7 +22,7 @@ def command() -> None:
 @options.currency
 @options.output
 @pass_runtime
-def ledger(runtime: Runtime, form: str, by_day: bool, output: str, **scope: Any) -> None:
+def ledger(runtime: Runtime, /, form: str, by_day: bool, output: str, **scope: Any) -> None:
     """Every entry, as an hledger journal or a general-ledger CSV, with control totals at the end."""
     from app.reports.ledger_export import export_ledger
     from app.reports.scope import Scope

@@ -15,18 +15,37 @@ _FORMATS = ("table", "csv", "xlsx", "pdf")
 class _Reports(click.Group):
     """Reads the catalog only when asked, so that `trueup --help` does not load it."""
 
-    def list_commands(self, _context: click.Context) -> list[str]:
+    def list_commands(self, context: click.Context) -> list[str]:
         from app.reports.catalog import REPORTS
 
-        return list(REPORTS)
+        return [*REPORTS, *super().list_commands(context)]
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        return _subcommand(name) if name in self.list_commands(context) else None
+        known = name in self.list_commands(context)
+        return super().get_command(context, name) or (_subcommand(name) if known else None)
 
 
 @click.group(cls=_Reports)
 def command() -> None:
     """Print a report, or write it as a file."""
+
+
+@command.command("month-end-pack")
+@click.argument("month")
+@options.output
+@pass_runtime
+def month_end_pack(runtime: Runtime, month: str, output: str) -> None:
+    """The close, seal and reports of MONTH, such as 2026-11, as one PDF."""
+    from app.books.periods import Month
+    from app.reports.exporting import export_pack
+
+    _check_destination("pdf", output)
+    options.deliver(export_pack(runtime.db, actor(), Month.parse(month)), output)
+
+
+def _check_destination(form: str, output: str) -> None:
+    if form in ("xlsx", "pdf") and output == "-" and sys.stdout.isatty():
+        raise click.UsageError(f"A terminal cannot show {form.upper()}. Name a file with --output.")
 
 
 def _subcommand(name: str) -> click.Command:
@@ -40,9 +59,8 @@ def _subcommand(name: str) -> click.Command:
     @click.option("--format", "form", type=click.Choice(formats), default="table", show_default=True)
     @options.output
     @pass_runtime
-    def write(runtime: Runtime, form: str, output: str, **scope: Any) -> None:
-        if form in ("xlsx", "pdf") and output == "-" and sys.stdout.isatty():
-            raise click.UsageError(f"A terminal cannot show {form.upper()}. Name a file with --output.")
+    def write(runtime: Runtime, /, form: str, output: str, **scope: Any) -> None:
+        _check_destination(form, output)
         options.deliver(export_report(runtime.db, actor(), definition, Scope(**scope), form), output)
 
     for part in reversed(definition.takes):

@@ -59,9 +59,7 @@ def trial_balance(tx: Tx, scope: Scope) -> list[Section]:
                 _TRIAL,
                 [_trial_row(each, scope) for each in movements],
                 total=Row(["Total", None, *totals]),
-                note="Debits equal credits."
-                if agrees
-                else "DEBITS DO NOT EQUAL CREDITS. Run `trueup verify`.",
+                note="Debits equal credits." if agrees else "DEBITS DO NOT EQUAL CREDITS. Run trueup verify.",
             )
         )
     return sections

@@ -16,6 +16,7 @@ from app.reports.scope import IN_CURRENCY, Scope
 # More than this, and a page does not add them up until it is asked to.
 MAX_SUMMED_FOR_A_PAGE = 10_000
 _OLDEST_ON_A_PAGE = 10
+ITEMS_TITLE = "Open items"
 DEFERRED = f"There are over {MAX_SUMMED_FOR_A_PAGE:,} open items to go through. Downloads always add them up."
 
 _AGEING = (Column("Age"), *figures("Items", "Captures", "Refunds", "Amount"))
@@ -105,11 +106,12 @@ def ageing(tx: Tx, scope: Scope, closing: list[Money]) -> list[Section]:
         currency = balance.currency
         own = [row for row in aged if row.currency == currency]
         bands = [_band_row(band, own, scope, currency, day) for band in _BANDS]
-        rest = _rest(balance, *amounts(own, currency, "amount"), Money(by_hand.get(currency, 0), currency))
+        (listed,) = amounts(own, currency, "amount")
+        rest = _rest(balance, listed, Money(by_hand.get(currency, 0), currency))
         total = Row(["Closing balance", sum(row.item_count for row in own), None, None, balance])
         tables.append(Section("Ageing", currency, _AGEING, bands + rest, total=total))
         if own:
-            title = "Oldest open items" if scope.may_defer else "Open items"
+            title = "Oldest open items" if scope.may_defer else ITEMS_TITLE
             rows = _item_rows(tx, scope, currency, day, calendar)
             lists.append(Section(title, currency, _ITEMS, rows, more=_all(scope, currency)))
     return tables + lists

@@ -1,8 +1,9 @@
 """Three accounts, each against the things that it should be the sum of."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
+from app.books.tie_outs import TieOut
 from app.db import Tx
 from app.money import Money
 from app.reports import links
@@ -38,21 +39,36 @@ _NOTE = (
 
 def tie_outs(tx: Tx, scope: Scope) -> list[Section]:
     deferred = are_too_many(tx, Scope(may_defer=scope.may_defer))
-    # Written out, so that the planner never starts on the open items.
+    # Written into the query, so that the planner never starts on the open items.
     condition = f"code <> '{_RECEIVABLE}'" if deferred else "true"
-    found = tx.rows(f"SELECT * FROM tie_out WHERE {condition} AND {IN_CURRENCY}", **scope.params)
-    sections = tie_out_tables(found)
-    if deferred:
-        sections.insert(0, Section(_NAMES[_RECEIVABLE], None, _TIE_OUTS, [], note=DEFERRED, is_deferred=True))
-    return [*sections, *_held(tx, scope), *reconciling_items(tx, Scope(currency=scope.currency))]
-
-
-def tie_out_tables(found: Iterable[Any], title: str = "Tie-outs") -> list[Section]:
-    """Of rows shaped like the view `tie_out`."""
-    ordered = sorted(found, key=lambda row: list(_NAMES).index(row.code))
+    found = [
+        TieOut(row.code, *amounts([row], row.currency, "ledger_minor", "items_minor", "manual_minor"))
+        for row in tx.rows(f"SELECT * FROM tie_out WHERE {condition} AND {IN_CURRENCY}", **scope.params)
+    ]
+    waiting = [Section(_NAMES[_RECEIVABLE], None, _TIE_OUTS, [], note=DEFERRED, is_deferred=True)]
     return [
-        Section(title, currency, _TIE_OUTS, [_tie_out_row(each) for each in own], note=_NOTE)
-        for currency, own in by_currency(ordered)
+        *(waiting if deferred else []),
+        *tie_out_tables(found),
+        *_held(tx, scope),
+        *reconciling_items(tx, scope),
+    ]
+
+
+def tie_out_tables(found: Sequence[TieOut]) -> list[Section]:
+    return [
+        Section(
+            "Tie-outs",
+            currency,
+            _TIE_OUTS,
+            [
+                _tie_out_row(t)
+                for code in _NAMES
+                for t in found
+                if (t.code, t.ledger.currency) == (code, currency)
+            ],
+            note=_NOTE,
+        )
+        for currency in sorted({each.ledger.currency for each in found})
     ]
 
 
@@ -83,15 +99,12 @@ def reconciling_items(tx: Tx, scope: Scope) -> list[Section]:
     ]
 
 
-def _tie_out_row(row: Any) -> Row:
-    code, currency = row.code, row.currency
-    ledger, items, manual, difference = amounts(
-        [row], currency, "ledger_minor", "items_minor", "manual_minor", "difference_minor"
-    )
-    statement = links.balance(code, currency, None)
-    listed = links.open_items(currency) if code == _RECEIVABLE else "/tickets"
-    verdict = Verdict("Differs", "bad") if difference else Verdict("Agrees", "good")
-    return Row([_NAMES[code], Linked(ledger, statement), Linked(items, listed), manual, difference, verdict])
+def _tie_out_row(tied: TieOut) -> Row:
+    currency = tied.ledger.currency
+    ledger = Linked(tied.ledger, links.balance(tied.code, currency, None))
+    items = Linked(tied.items, links.open_items(currency) if tied.code == _RECEIVABLE else "/tickets")
+    verdict = Verdict("Differs", "bad") if tied.difference else Verdict("Agrees", "good")
+    return Row([_NAMES[tied.code], ledger, items, tied.manual, tied.difference, verdict])
 
 
 def _held(tx: Tx, scope: Scope) -> list[Section]:

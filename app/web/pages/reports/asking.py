@@ -56,7 +56,8 @@ def respond(definition: Definition, template: str = "reports/show.html") -> Resp
 
 def asked_scope(definition: Definition, **fixed: Any) -> Scope:
     filters = _filters(definition)
-    return Scope(**{part: each.read(each.typed) for part, each in filters.items() if each.typed} | fixed)
+    typed: dict[str, Any] = {part: each.read(each.typed) for part, each in filters.items() if each.typed}
+    return Scope(**typed, **fixed)
 
 
 def toolbar(tx: Tx, definition: Definition, *, without: str = "") -> Toolbar:

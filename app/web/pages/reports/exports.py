@@ -1,4 +1,4 @@
-"""Downloading the ledger, and keeping the company's account numbers for it."""
+"""Downloading the ledger and the month-end pack, and keeping the company's account numbers."""
 
 from typing import Any
 
@@ -6,9 +6,10 @@ from flask import Blueprint, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from app.access import Permission
+from app.books.periods import Month
 from app.db import Tx
 from app.reports.catalog import REPORTS
-from app.reports.exporting import file_name
+from app.reports.exporting import export_pack, file_name
 from app.reports.ledger_export import export_ledger
 from app.reports.ledger_export.account_numbers import MAX_LENGTH, account_numbers, set_account_numbers
 from app.web import context, formats
@@ -17,10 +18,10 @@ from app.web.forms import Form
 from app.web.guard import requires
 from app.web.pages.reports.asking import asked_scope, currencies, download
 
-blueprint = Blueprint("exports", __name__, url_prefix="/reports/ledger")
+blueprint = Blueprint("exports", __name__)
 
 
-@blueprint.get("")
+@blueprint.get("/reports/ledger")
 @requires(Permission.EXPORT)
 def ledger() -> ResponseReturnValue:
     if "format" not in request.args:
@@ -32,7 +33,7 @@ def ledger() -> ResponseReturnValue:
     return download(chunks, file_name(name, scope, "journal" if form == "hledger" else "csv"))
 
 
-@blueprint.post("")
+@blueprint.post("/reports/ledger")
 @requires(Permission.KEEP_BOOKS)
 def save_numbers() -> ResponseReturnValue:
     def save(tx: Tx) -> Done:
@@ -42,6 +43,15 @@ def save_numbers() -> ResponseReturnValue:
 
     form = Form()
     return submit(form, save) or _page(form)
+
+
+@blueprint.get("/periods/<month>/pack.pdf")
+@requires(Permission.EXPORT)
+def pack(month: str) -> ResponseReturnValue:
+    chosen = Month.parse(month)
+    return download(
+        export_pack(context.runtime().db, context.user().email, chosen), f"month-end-pack_{chosen}.pdf"
+    )
 
 
 def _page(form: Form) -> str:

@@ -1,0 +1,102 @@
+import io
+import zipfile
+from datetime import date
+
+import pytest
+from python_calamine import CalamineWorkbook
+
+from app import ledger, preferences
+from app.money import MAX_MINOR, Money
+from app.reports.writers import pdf, workbook
+
+DAY = date(2026, 11, 1)
+STATEMENT = ("report", "statement", "sales", "--format")
+
+
+def post_many(db, count):
+    with db.transaction() as tx:
+        for number in range(count):
+            entries = ledger.transfer(Money.of("10.00 USD"), debit="bank_cash", credit="sales")
+            ledger.post(tx, f"manual:{number}", "manual", entries, business_day=DAY)
+
+
+def sheet_rows(data):
+    return CalamineWorkbook.from_filelike(io.BytesIO(data)).get_sheet_by_index(0).to_python()
+
+
+def test_a_workbook_has_real_numbers_and_dates_and_no_formula(sales, books, trueup):
+    sales.capture("1234.567 KWD", id="=1+1", at="2026-11-01 10:00")
+    sales.capture("1.000 KWD", id="{=SUM(1)}", at="2026-11-01 11:00")
+    data = trueup(*STATEMENT, "xlsx").stdout_bytes
+
+    assert ["KWD", DAY, "1", "Capture", "=1+1", "", 1234.567, 1234.567] in sheet_rows(data)
+    with zipfile.ZipFile(io.BytesIO(data)) as parts:
+        assert b"<f" not in parts.read("xl/worksheets/sheet1.xml").replace(b"<fit", b"")
+        assert b"#,##0.000" in parts.read("xl/styles.xml")
+
+
+def test_a_workbook_does_not_round_a_sum_beyond_fifteen_digits(books, trueup):
+    for _ in range(11):
+        books.post(f"{MAX_MINOR} VND", debit="bank_cash", credit="sales")
+    rows = sheet_rows(trueup("report", "balances", "--format", "xlsx").stdout_bytes)
+
+    assert rows[-1][-1] == str(11 * MAX_MINOR)
+
+
+def test_a_workbook_is_refused_rather_than_cut_short(db, trueup, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_ROWS", 3)
+    post_many(db, 3)
+
+    assert "take the CSV" in trueup.refused(*STATEMENT, "xlsx")
+
+
+def test_a_long_pdf_repeats_its_headings_and_says_where_it_was_cut(db, signed_in, pdf_pages, monkeypatch):
+    monkeypatch.setattr(pdf, "MAX_ROWS", 40)
+    post_many(db, 50)
+
+    pages = pdf_pages(signed_in("auditor").get("/accounts/sales?from=2026-11-01&format=pdf").data)
+
+    assert len(pages) == 2
+    for number, page in enumerate(pages, 1):
+        for words in ("Day Journal Description", "Since Nov 1, 2026", "Sales (sales)", f"Page {number} of 2"):
+            assert words in page
+        assert "Prepared by auditor@example.com on" in page
+    assert "Only the first 40 rows are shown" in pages[1]
+    assert "closing balance 0.00 500.00 500.00" in pages[1]
+
+
+def test_a_pdf_shows_peoples_text_as_they_wrote_it(db, books, trueup, pdf_pages):
+    memo = "Hoàn tiền đơn hàng ở Đà Nẵng, cœur déjà reçu <script>x</script> <b>=1+1"
+    db.run(lambda tx: preferences.change(tx, company_name="Cửa hàng </style> Élysée", locale="vi_VN"))
+    books.post("1450000 VND", debit="bank_cash", credit="sales", memo=memo)
+
+    (page,) = pdf_pages(trueup(*STATEMENT, "pdf").stdout_bytes)
+
+    assert memo in page
+    assert "Cửa hàng </style> Élysée" in page
+    assert "1.450.000" in page
+
+
+def test_a_terminal_gets_no_control_codes_or_markup(books, trueup):
+    books.post("1.00 USD", debit="bank_cash", credit="sales", memo="[bold]:smile:\x1b[2J")
+    assert "Manual: [bold]:smile: [2J" in trueup(*STATEMENT, "table").stdout
+
+
+@pytest.mark.parametrize("path", ["/accounts/sales?format=csv", "/reports/ledger?format=hledger"])
+def test_a_download_that_is_abandoned_gives_its_connection_back(db, web_runtime, signed_in, path):
+    post_many(db, 3)
+    signed_in("finance").client.get(path, buffered=False).close()
+
+    assert web_runtime.db.engine.pool.checkedout() == 0
+
+
+def test_exports_are_audited_and_need_the_permission(db, signed_in, trueup):
+    signed_in("support").get("/trial-balance?format=csv", status=403)
+    signed_in("auditor").get("/trial-balance?to=2026-11-30&format=xlsx")
+    trueup("export", "ledger", "--format", "hledger")
+
+    with db.snapshot() as tx:
+        report, export = tx.rows("SELECT * FROM audit_log WHERE action LIKE '%.exported' ORDER BY id")
+    assert (report.actor, report.subject) == ("auditor@example.com", "report:trial-balance")
+    assert report.detail == {"through": "2026-11-30", "format": "xlsx"}
+    assert (export.action, export.detail["format"]) == ("ledger.exported", "hledger")
