@@ -109,22 +109,33 @@ def parse_amount(typed: str, currency: str, *, decimal_mark: str = ".") -> Money
     Only a lone mark before three digits can be read two ways. It groups thousands, unless the currency has
     decimals and it is the `decimal_mark` of the person's locale.
     """
-    text = _without_currency(typed, currency)
-    match = _TYPED.fullmatch(text) if len(text) <= _MAX_TYPED_LENGTH else None
+    decimals = exponent(currency)
+    text = _without_currency(typed, currency) if len(typed) <= _MAX_TYPED_LENGTH else ""
+    match = _TYPED.fullmatch(text)
     if not match or not (match["whole"] or match["fraction"]):
         raise UnreadableAmount(f"{typed[:_MAX_TYPED_LENGTH]!r} is not an amount in {currency}.")
     lone = _EITHER_READING.fullmatch(text)
-    if lone and not (exponent(currency) and lone["mark"] == decimal_mark):
+    if lone and not (decimals and lone["mark"] == decimal_mark):
         return Money.from_major(Decimal(text.replace(lone["mark"], "")), currency)
-    if lone and exponent(currency) < len("000"):
+    if not match["group"] and decimals < len(match["fraction"] or "") == len("000"):
         # Even `1.500` is refused: read as 1.50, it would be a thousandth of what many people mean by it.
-        raise TooManyDecimals(f"{currency} has {exponent(currency)} decimals, and {text} has more.")
+        raise TooManyDecimals(f"{currency} has {decimals or 'no'} decimals, and {text} has more.")
     whole = re.sub(r"\D", "", match["whole"])
     return Money.from_major(Decimal(f"{match['sign']}{whole or 0}.{match['fraction'] or 0}"), currency)
 
 
 def _without_currency(typed: str, currency: str) -> str:
-    text = (
-        unicodedata.normalize("NFKC", typed).upper().replace(currency, "").replace("−", "-").replace("’", "'")
-    )
-    return "".join(character for character in text if unicodedata.category(character) != "Sc").strip()
+    """A code or symbol goes before or after the digits. Among them, it makes the amount unreadable."""
+    plain = "".join(_plain(character) for character in typed).upper().replace(currency, "¤")
+    return re.sub(r"^\s*([-+]?)[\s¤]*|[\s¤]*$", r"\1", plain)
+
+
+def _plain(character: str) -> str:
+    match unicodedata.category(character):
+        case "Sc":
+            return "¤"
+        case "No":
+            # Normalised, a footnote's ² would become one more digit.
+            return character
+        case _:
+            return unicodedata.normalize("NFKC", character).replace("−", "-").replace("’", "'")

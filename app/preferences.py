@@ -1,10 +1,16 @@
 """What people set on a page. What an operator sets in the environment is in `app.settings`."""
 
 from psycopg.types.json import Jsonb
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt, ValidationError
 
 from app import audit
 from app.db import Tx
+from app.money import exponent
+from app.refusals import Invalid
+
+
+class InvalidPreference(Invalid):
+    pass
 
 
 class Preferences(BaseModel):
@@ -28,7 +34,7 @@ def change(tx: Tx, *, reason: str | None = None, **values: object) -> None:
     """Audits each value that really changes."""
     tx.lock("preferences")
     before = read(tx).model_dump(mode="json")
-    after = Preferences.model_validate(before | values).model_dump(mode="json")
+    after = _validated(before | values).model_dump(mode="json")
     for name in values:
         if after[name] != before[name]:
             tx.execute(
@@ -40,3 +46,14 @@ def change(tx: Tx, *, reason: str | None = None, **values: object) -> None:
                 value=Jsonb(after[name]),
             )
             audit.record(tx, "setting.changed", name, reason=reason, before=before[name], after=after[name])
+
+
+def _validated(values: dict[str, object]) -> Preferences:
+    try:
+        wanted = Preferences.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidPreference(f"{first['loc'][0]}: {first['msg']}.") from error
+    for currency in wanted.refund_limits_minor:
+        exponent(currency)
+    return wanted

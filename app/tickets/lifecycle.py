@@ -42,7 +42,7 @@ def open_ticket(
 
     If one of this kind is open on the subject already, that one is returned, holding the new amount as well.
     """
-    return tx.one(
+    ticket = tx.first(
         Ticket,
         """
         INSERT INTO ticket (kind, subject, amount_minor, currency, held_in, held_minor, gateway, order_id,
@@ -52,6 +52,8 @@ def open_ticket(
         ON CONFLICT (subject, kind) WHERE closed_at IS NULL DO UPDATE
         SET held_in = coalesce(ticket.held_in, excluded.held_in),
             held_minor = ticket.held_minor + excluded.held_minor
+        WHERE excluded.held_in IS NULL
+           OR ticket.currency = excluded.currency AND (ticket.held_in = excluded.held_in) IS NOT FALSE
         RETURNING *
         """,
         kind=kind,
@@ -69,6 +71,9 @@ def open_ticket(
         detail=Jsonb(detail or {}),
         now=tx.now,
     )
+    if ticket is None:
+        raise ValueError(f"The open {kind} ticket on {subject} cannot also hold {amount} in {held_in}.")
+    return ticket
 
 
 def release(tx: Tx, ticket_id: int, amount: Money, *, journal_id: int | None, resolution: str) -> None:

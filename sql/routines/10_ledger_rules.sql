@@ -93,6 +93,14 @@ BEGIN
             THEN refuse('entry_day_differs', 'An entry has the business day of its journal.') IS NULL
         ELSE part.net <> 0 OR j.reverses_id IS NOT NULL
     END;
+
+    -- Only an account that finance added can be retired. Sharing its row keeps that from racing this posting.
+    PERFORM CASE WHEN c.retired_at IS NOT NULL THEN
+        refuse('account_retired', format('The account %s is retired, so it takes no entries.', c.code)) IS NULL END
+    FROM (
+        SELECT c.code, c.retired_at FROM chart_account c JOIN account a USING (code)
+        WHERE NOT c.built_in AND a.id IN (SELECT account_id FROM added) FOR SHARE OF c
+    ) c;
     RETURN NULL;
 END $$;
 
@@ -113,6 +121,9 @@ BEGIN
     GROUP BY currency HAVING sum(CASE direction WHEN 'D' THEN amount_minor ELSE -amount_minor END) <> 0;
 
     IF reversed_id IS NOT NULL THEN
+        PERFORM refuse('reversal_is_final', format('Journal %s is a reversal, and cannot be reversed.', id))
+        FROM journal WHERE id = reversed_id AND reverses_id IS NOT NULL;
+
         PERFORM refuse('reversal_differs', format('A reversal must undo journal %s exactly.', reversed_id))
         FROM entry WHERE journal_id IN (NEW.journal_id, reversed_id)
         GROUP BY account_id HAVING sum(CASE direction WHEN 'D' THEN amount_minor ELSE -amount_minor END) <> 0;

@@ -17,6 +17,7 @@ CREATE TABLE chart_account (
     built_in   boolean NOT NULL DEFAULT false,
     retired_at timestamptz CHECK (NOT built_in OR retired_at IS NULL)
 );
+CREATE INDEX chart_account_added ON chart_account (code) WHERE NOT built_in;
 INSERT INTO chart_account (code, kind, name, built_in) VALUES
     ('gateway_receivable',  'asset',     'Gateway receivable',   true),
     ('gateway_balance',     'asset',     'Gateway balance',      true),
