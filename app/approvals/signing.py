@@ -28,8 +28,11 @@ class EffectChanged(Conflict):
     pass
 
 
-def submit(tx: Tx, action: Action, *, key: str | None = None) -> Approval:
-    """Performs the action, or leaves it waiting for a second signature. A repeated `key` acts once."""
+def submit(tx: Tx, action: Action, *, key: str | None = None, seen: str | None = None) -> Approval:
+    """Performs the action, or leaves it waiting for a second signature. A repeated `key` acts once.
+
+    `seen` is the digest of the effect that the requester was shown, if they were shown one.
+    """
     key = f"{tx.actor}:{key or new_id('req', tx.now)}"
     tx.lock(f"approval:{key}")
     if earlier := tx.first(Approval, "SELECT * FROM approval WHERE key = %(key)s", key=key):
@@ -43,19 +46,15 @@ def submit(tx: Tx, action: Action, *, key: str | None = None) -> Approval:
             tx, "approval.requested", f"approval:{waiting.id}", reason=action.reason, title=action.title
         )
         return waiting
-    outcome, effect = action.carry_out(tx)
+    outcome, effect = _carry_out(tx, action, seen)
     return _decide(tx, _insert(tx, key, action, effect), "performed", outcome=outcome)
 
 
 def approve(tx: Tx, approval_id: int, *, seen: str) -> Approval:
     """Acts in the requester's name, if what it does is exactly the effect whose digest is `seen`."""
     approval = _lock_waiting(tx, approval_id)
-    with tx.savepoint():
-        outcome, effect = approval.action.carry_out(replace(tx, actor=approval.requested_by))
-        if effect.digest != seen:
-            raise EffectChanged("What this request would do has changed since you saw it. Look at it again.")
-        done = replace(approval, effect=effect.model_dump(mode="json"))
-        return _decide(tx, done, "approved", outcome=outcome)
+    outcome, effect = _carry_out(replace(tx, actor=approval.requested_by), approval.action, seen)
+    return _decide(tx, replace(approval, effect=effect.model_dump(mode="json")), "approved", outcome=outcome)
 
 
 def reject(tx: Tx, approval_id: int, reason: str) -> Approval:
@@ -70,6 +69,15 @@ def follow_up(runtime: Runtime, approval: Approval) -> None:
     """Call it once `submit` or `approve` has committed."""
     if approval.outcome:
         approval.action.follow_up(runtime, approval.outcome)
+
+
+def _carry_out(tx: Tx, action: Action, seen: str | None) -> tuple[str, Effect]:
+    """Compares what was really done, so nothing can slip in between the check and the act."""
+    with tx.savepoint():
+        outcome, effect = action.carry_out(tx)
+        if seen not in (None, effect.digest):
+            raise EffectChanged("What this would do has changed since you saw it. Look at it again.")
+        return outcome, effect
 
 
 def _refuse_twin(tx: Tx, action: Action) -> None:

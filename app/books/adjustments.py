@@ -48,6 +48,7 @@ class Adjustment:
     entries: tuple[Entry, ...]
     payment_id: str | None = None
     ticket_id: int | None = None
+    gateway: str | None = None
 
     def __post_init__(self) -> None:
         if sum(1 for entry in self.entries if entry.amount) < MIN_LINES:
@@ -93,6 +94,7 @@ def post_adjustment(
         occurred_at=calendar.start_of(adjustment.day),
         business_day=adjustment.day,
         memo=reason,
+        gateway=adjustment.gateway,
         payment_id=adjustment.payment_id,
         ticket_id=adjustment.ticket_id,
         corrects_id=corrects_id,

@@ -21,5 +21,5 @@ class ManualJournal(Action):
 
 
 def references(adjustment: Adjustment) -> list[Fact]:
-    named = {"Payment": adjustment.payment_id, "Ticket": adjustment.ticket_id}
+    named = {"Payment": adjustment.payment_id, "Ticket": adjustment.ticket_id, "Gateway": adjustment.gateway}
     return [Fact(label, str(value)) for label, value in named.items() if value]

@@ -1,0 +1,91 @@
+"""The chart of accounts."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from app import audit
+from app.db import Tx
+from app.refusals import Conflict, Invalid, NotFound
+
+KINDS = ("asset", "liability", "equity", "revenue", "expense")
+MAX_NAME_LENGTH = 80
+_CODE = re.compile(r"[a-z][a-z0-9_]{0,62}")
+
+
+class InvalidAccount(Invalid):
+    pass
+
+
+class AccountExists(Conflict):
+    pass
+
+
+class AccountBuiltIn(Conflict):
+    pass
+
+
+class AccountNotFound(NotFound):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class ChartAccount:
+    code: str
+    kind: str
+    name: str
+    built_in: bool
+    retired_at: datetime | None
+
+
+def active_accounts(tx: Tx) -> list[ChartAccount]:
+    """In the order of a balance sheet."""
+    return tx.all(
+        ChartAccount,
+        "SELECT * FROM chart_account WHERE retired_at IS NULL ORDER BY array_position(%(kinds)s, kind), name",
+        kinds=list(KINDS),
+    )
+
+
+def get_account(tx: Tx, code: str) -> ChartAccount:
+    account = tx.first(ChartAccount, "SELECT * FROM chart_account WHERE code = %(code)s", code=code)
+    if account is None:
+        raise AccountNotFound(f"There is no account {code}.")
+    return account
+
+
+def add_account(tx: Tx, code: str, kind: str, name: str) -> None:
+    if not _CODE.fullmatch(code):
+        raise InvalidAccount(
+            "A code is up to 63 small letters, digits and underscores, starting with a letter."
+        )
+    if kind not in KINDS:
+        raise InvalidAccount(f"An account's kind is one of {', '.join(KINDS)}.")
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+        raise InvalidAccount(f"An account's name is one line of up to {MAX_NAME_LENGTH} characters.")
+    if not tx.execute(
+        "INSERT INTO chart_account VALUES (%(code)s, %(kind)s, %(name)s) ON CONFLICT DO NOTHING",
+        code=code,
+        kind=kind,
+        name=name,
+    ):
+        raise AccountExists(f"There is an account {code} already.")
+    audit.record(tx, "account.added", f"account:{code}", kind=kind, name=name)
+
+
+def retire_account(tx: Tx, code: str) -> None:
+    """It keeps its history and takes no more entries."""
+    if get_account(tx, code).built_in:
+        raise AccountBuiltIn(f"Trueup posts to {code} by itself, so it cannot be retired.")
+    if tx.execute(
+        "UPDATE chart_account SET retired_at = %(now)s WHERE code = %(code)s AND retired_at IS NULL",
+        now=tx.now,
+        code=code,
+    ):
+        audit.record(tx, "account.retired", f"account:{code}")
+
+
+def restore_account(tx: Tx, code: str) -> None:
+    if get_account(tx, code).retired_at:
+        tx.execute("UPDATE chart_account SET retired_at = NULL WHERE code = %(code)s", code=code)
+        audit.record(tx, "account.restored", f"account:{code}")

@@ -1,0 +1,135 @@
+"""What should be settled before a month is closed."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from typing import Any
+
+from app import ledger
+from app.books.closes import Checklist, Item
+from app.books.outside_proof import GatewayBalance, Payout, gateway_balances, payouts
+from app.books.periods import Month
+from app.books.tie_outs import TieOut, tie_outs
+from app.db import Tx
+from app.money import Money
+from app.reconciliation import coverage
+
+_DAYS_NAMED = 5
+
+
+def checklist(tx: Tx, month: Month) -> Checklist:
+    """As things stand now. It takes in any earlier days that would close with the month."""
+    calendar = ledger.calendar(tx)
+    end = calendar.start_of(month.next.first_day)
+    first_day = _first_day(tx, month, calendar)
+    paid_out, balances, tied = (
+        payouts(tx, first_day, month.last_day),
+        gateway_balances(tx, month),
+        tie_outs(tx),
+    )
+    items = (
+        _earlier_months(first_day, month),
+        _unknowns(tx, end),
+        _tickets(tx, end),
+        _files(tx, first_day, min(month.last_day, calendar.day_of(tx.now))),
+        _approvals(tx),
+        _tie_outs(tied),
+        _payouts(paid_out),
+        _gateway_balances(balances),
+    )
+    return Checklist(
+        items=items, payouts=tuple(paid_out), gateway_balances=tuple(balances), tie_outs=tuple(tied)
+    )
+
+
+def _first_day(tx: Tx, month: Month, calendar: ledger.Calendar) -> date:
+    # Opening balances are dated the day before the books begin, and make no month of their own.
+    earliest: date | None = tx.value(
+        "SELECT min(business_day) FROM journal WHERE business_day >= %(open)s AND kind <> 'opening'",
+        open=calendar.first_open(date.min),
+    )
+    return min(month, Month.of(earliest or month.first_day)).first_day
+
+
+def _earlier_months(first_day: date, month: Month) -> Item:
+    done = first_day == month.first_day
+    summary = "None is open" if done else f"Open since {Month.of(first_day)}, and would close with this one"
+    return Item("earlier_months", "Earlier months are closed", done, summary)
+
+
+def _unknowns(tx: Tx, end: datetime) -> Item:
+    rows = tx.rows(
+        """
+        SELECT currency, count(*) AS n, sum(amount_minor) AS minor FROM (
+            SELECT currency, amount_minor, created_at FROM operation WHERE state IN ('sending', 'unknown')
+            UNION ALL
+            SELECT currency, amount_minor, created_at FROM payment
+            WHERE status = 'unknown' AND origin = 'import'
+        ) unknown WHERE created_at < %(end)s GROUP BY currency ORDER BY currency
+        """,
+        end=end,
+    )
+    return _counted("unknowns", "No payment or refund is unknown", rows, "unknown")
+
+
+def _tickets(tx: Tx, end: datetime) -> Item:
+    """A ticket belongs to the month of its line or payment, though the file that showed it came later."""
+    rows = tx.rows(
+        """
+        SELECT currency, count(*) AS n, sum(abs(amount_minor)) AS minor FROM ticket t
+        WHERE closed_at IS NULL AND least(opened_at, coalesce(
+            (SELECT occurred_at FROM settlement_line WHERE id = t.line_id),
+            (SELECT created_at FROM refund WHERE id = t.refund_id),
+            (SELECT created_at FROM payment WHERE id = t.payment_id),
+            (SELECT first_day::timestamptz FROM import WHERE id = t.import_id))) < %(end)s
+        GROUP BY currency ORDER BY currency
+        """,
+        end=end,
+    )
+    return _counted("tickets", "No ticket is open", rows, "open")
+
+
+def _files(tx: Tx, first_day: date, last_day: date) -> Item:
+    missing = [f"{each.day} ({each.gateway})" for each in coverage.days_with_no_file(tx, first_day, last_day)]
+    more = f" and {len(missing) - _DAYS_NAMED} more" if len(missing) > _DAYS_NAMED else ""
+    summary = f"No file for {', '.join(missing[:_DAYS_NAMED])}{more}" if missing else "None is missing"
+    return Item("files", "Every day has its settlement file", not missing, summary)
+
+
+def _approvals(tx: Tx) -> Item:
+    waiting = tx.value("SELECT count(*) FROM approval WHERE status = 'waiting'")
+    return Item("approvals", "No request waits for approval", not waiting, f"{waiting or 'None'} waiting")
+
+
+def _tie_outs(tied: Sequence[TieOut]) -> Item:
+    broken = [each for each in tied if each.difference]
+    summary = f"Out: {', '.join(each.code for each in broken)}" if broken else "All hold"
+    return Item("tie_outs", "The tie-outs hold", not broken, summary, tuple(b.difference for b in broken))
+
+
+def _payouts(paid_out: Sequence[Payout]) -> Item:
+    unticked = [payout.amount for payout in paid_out if not payout.ticked_by]
+    summary = f"{len(paid_out) - len(unticked)} of {len(paid_out)} ticked" if paid_out else "No payouts"
+    return Item("payouts", "Each payout is ticked against the bank", not unticked, summary, _totals(unticked))
+
+
+def _gateway_balances(balances: Sequence[GatewayBalance]) -> Item:
+    agreed = sum(balance.agrees for balance in balances)
+    return Item(
+        "gateway_balances",
+        "The gateway’s closing balance agrees with ours",
+        agreed == len(balances),
+        f"{agreed} of {len(balances)} agreed" if balances else "Nothing has settled",
+        tuple(balance.difference for balance in balances if balance.difference),
+    )
+
+
+def _counted(code: str, label: str, rows: Sequence[Any], state: str) -> Item:
+    summary = f"{sum(row.n for row in rows):,} {state}" if rows else f"None {state}"
+    return Item(code, label, not rows, summary, tuple(Money(int(row.minor), row.currency) for row in rows))
+
+
+def _totals(amounts: Iterable[Money]) -> tuple[Money, ...]:
+    totals: dict[str, Money] = {}
+    for amount in amounts:
+        totals[amount.currency] = totals.get(amount.currency, Money(0, amount.currency)) + amount
+    return tuple(totals.values())

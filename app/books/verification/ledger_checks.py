@@ -1,0 +1,106 @@
+"""The ledger against itself: journals, cached totals and tie-outs."""
+
+from collections.abc import Iterator
+
+from app.books.verification.check import faults
+from app.db import Tx
+
+
+def journals(tx: Tx) -> Iterator[str]:
+    yield from faults(
+        tx,
+        "Journal {journal_id} does not balance: its debits less its credits are {net}.",
+        """
+        SELECT journal_id, currency, sum(signed_minor) AS net_minor FROM signed_entry
+        GROUP BY journal_id, currency HAVING sum(signed_minor) <> 0
+        """,
+    )
+    yield from faults(
+        tx,
+        "Journal {id} {fault}.",
+        """
+        SELECT * FROM (
+            SELECT coalesce(j.id, e.journal_id) AS id, CASE
+                WHEN j.id IS NULL THEN 'is missing, though its entries remain'
+                WHEN coalesce(e.entries, 0) < 2 THEN 'has fewer than two entries'
+                WHEN e.first_day <> j.business_day OR e.last_day <> j.business_day
+                    THEN 'has an entry on another day than its own'
+                WHEN e.strays > 0 THEN 'has an entry that fits no account' END AS fault
+            FROM journal j FULL JOIN (
+                SELECT journal_id, count(*) AS entries, min(business_day) AS first_day,
+                       max(business_day) AS last_day, count(*) - count(a.id) AS strays
+                FROM entry LEFT JOIN account a ON (a.id, a.currency) = (account_id, entry.currency)
+                GROUP BY journal_id
+            ) e ON e.journal_id = j.id
+        ) checked WHERE fault IS NOT NULL
+        """,
+    )
+    yield from _reversals(tx)
+    yield from _deleted(tx)
+
+
+def _reversals(tx: Tx) -> Iterator[str]:
+    return faults(
+        tx,
+        "Journal {id} does not exactly undo journal {reverses_id}.",
+        """
+        SELECT DISTINCT j.id, j.reverses_id
+        FROM journal j, unnest(ARRAY[j.id, j.reverses_id]) AS pair (id)
+        JOIN signed_entry e ON e.journal_id = pair.id
+        WHERE j.reverses_id IS NOT NULL GROUP BY j.id, e.account_id HAVING sum(e.signed_minor) <> 0
+        """,
+    )
+
+
+def _deleted(tx: Tx) -> Iterator[str]:
+    """A journal that vanished with its entries leaves the rest balanced. Only what points to it can tell."""
+    return faults(
+        tx,
+        "Journal {id} is missing, though {witness} names it.",
+        """
+        SELECT id, min(witness) AS witness FROM (
+            SELECT substr(subject, 9)::bigint, 'the audit log' FROM audit_log
+            WHERE action IN ('journal.posted', 'journal.reversed')
+            UNION ALL SELECT (detail->>'reversal')::bigint, 'the audit log' FROM audit_log
+            WHERE action = 'journal.reversed'
+            UNION ALL SELECT journal_id, 'ticket ' || ticket_id
+            FROM ticket_history WHERE journal_id IS NOT NULL
+            UNION ALL SELECT journal_id, 'import ' || import_id FROM import_journal
+            UNION ALL SELECT reverses_id, 'journal ' || id FROM journal WHERE reverses_id IS NOT NULL
+        ) named (id, witness)
+        WHERE NOT EXISTS (SELECT FROM journal j WHERE j.id = named.id) GROUP BY id
+        """,
+    )
+
+
+def totals(tx: Tx) -> Iterator[str]:
+    return faults(
+        tx,
+        "The cached total of {code} on {day} has debits of {cached_debits} and credits of {cached_credits}, "
+        "but its entries have {debits} and {credits}.",
+        """
+        SELECT a.code, a.currency, business_day AS day, e.debits AS debits_minor, e.credits AS credits_minor,
+               c.debits AS cached_debits_minor, c.credits AS cached_credits_minor
+        FROM (
+            SELECT account_id, business_day, sum(amount_minor) FILTER (WHERE direction = 'D') AS debits,
+                   sum(amount_minor) FILTER (WHERE direction = 'C') AS credits
+            FROM entry GROUP BY 1, 2
+        ) e FULL JOIN (
+            SELECT account_id, business_day, sum(debits_minor) AS debits, sum(credits_minor) AS credits
+            FROM account_movement GROUP BY 1, 2
+        ) c USING (account_id, business_day)
+        LEFT JOIN account a ON a.id = account_id
+        WHERE coalesce(e.debits, 0) <> coalesce(c.debits, 0)
+           OR coalesce(e.credits, 0) <> coalesce(c.credits, 0)
+        ORDER BY business_day, a.code
+        """,
+    )
+
+
+def tie_outs(tx: Tx) -> Iterator[str]:
+    """These read the cached totals, which `totals` has held against the entries in the same snapshot."""
+    return faults(
+        tx,
+        "{code} stands at {ledger}, but its items come to {items} and its manual journals to {manual}.",
+        "SELECT * FROM tie_out WHERE difference_minor <> 0 ORDER BY code, currency",
+    )

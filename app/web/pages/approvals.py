@@ -1,0 +1,138 @@
+"""Requests that wait for a second signature, and those that have been decided."""
+
+from flask import Blueprint, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from app import approvals
+from app.access import Permission, users
+from app.approvals import Approval, Effect
+from app.db import Tx
+from app.refusals import Refusal
+from app.web import context, forms
+from app.web.actions import Done, act, submit
+from app.web.guard import requires
+from app.web.lists import Column, Listing, choice, moments, text
+from app.web.requesting import carried_out
+from app.web.subjects import subject_url
+
+blueprint = Blueprint("approvals", __name__, url_prefix="/approvals")
+
+_STATUSES = ("waiting", "approved", "rejected", "withdrawn", "performed")
+
+REQUESTS = Listing(
+    "approvals",
+    """
+    SELECT id, title, payload->>'reason' AS reason, status, requested_by, requested_at, decided_by,
+           decided_at, remark, outcome
+    FROM approval
+    """,
+    columns=[
+        Column("id", "Id", only="csv"),
+        Column("title", "Request", link=lambda row: url_for("approvals.show", approval_id=row.id)),
+        Column("reason", "Reason", wide_only=True),
+        Column("requested_by", "Requested by", wide_only=True),
+        Column("requested_at", "Age", "age"),
+        Column("status", "Status", "status"),
+        *(Column(name, name, only="csv") for name in ("decided_by", "decided_at", "remark", "outcome")),
+    ],
+    filters=[
+        choice(
+            "status",
+            "Status",
+            [*_STATUSES, "any"],
+            where={status: f"status = '{status}'" for status in _STATUSES} | {"any": "true"},
+            default="waiting",
+        ),
+        text("requested_by", "Requested by"),
+        *moments("requested_at"),
+    ],
+    sort="-id",
+)
+
+
+class RejectForm(forms.Form):
+    remark = forms.paragraph("Why not?")
+
+
+@blueprint.get("")
+@requires(Permission.READ)
+def index() -> ResponseReturnValue:
+    with context.reading() as tx:
+        approvers = users.emails_that_may(tx, Permission.APPROVE)
+    return REQUESTS.respond("approvals/index.html", approvers=approvers)
+
+
+@blueprint.get("/<int:approval_id>")
+@requires(Permission.READ)
+def show(approval_id: int) -> str:
+    return _page(approval_id)
+
+
+@blueprint.post("/<int:approval_id>/approve")
+@requires(Permission.APPROVE)
+def approve(approval_id: int) -> ResponseReturnValue:
+    form = forms.Form()
+
+    def sign(tx: Tx) -> Done:
+        approval = approvals.approve(tx, approval_id, seen=request.form.get("seen", ""))
+        return carried_out(approval, f"Approved: {approval.title}.", _next_for_me(tx))
+
+    return submit(form, sign) or _page(approval_id, form.form_errors)
+
+
+@blueprint.post("/<int:approval_id>/reject")
+@requires(Permission.APPROVE)
+def reject(approval_id: int) -> ResponseReturnValue:
+    form = RejectForm()
+
+    def refuse(tx: Tx) -> Done:
+        approval = approvals.reject(tx, approval_id, form.remark.data)
+        return Done(f"Rejected: {approval.title}.", _next_for_me(tx) or url_for("approvals.index"))
+
+    return submit(form, refuse) or _page(approval_id, [*form.form_errors, *form.remark.errors])
+
+
+@blueprint.post("/<int:approval_id>/withdraw")
+@requires(Permission.READ)
+def withdraw(approval_id: int) -> ResponseReturnValue:
+    """Open to every role: PostgreSQL lets only the requester do it."""
+
+    def take_back(tx: Tx) -> Done:
+        approvals.withdraw(tx, approval_id)
+        return Done("The request is withdrawn.", url_for("approvals.show", approval_id=approval_id))
+
+    return act(take_back)
+
+
+def _next_for_me(tx: Tx) -> str | None:
+    next_id = tx.value(
+        "SELECT min(id) FROM approval WHERE status = 'waiting' AND requested_by <> %(me)s", me=tx.actor
+    )
+    return url_for("approvals.show", approval_id=next_id) if next_id else None
+
+
+def _page(approval_id: int, problems: list[str] | None = None) -> str:
+    with context.reading() as tx:
+        approval = approvals.get_approval(tx, approval_id)
+        approvers = users.emails_that_may(tx, Permission.APPROVE)
+    effect, obstacle = _effect(approval)
+    return render_template(
+        "approvals/show.html",
+        approval=approval,
+        effect=effect,
+        obstacle=obstacle,
+        approvers=[email for email in approvers if email != approval.requested_by],
+        problems=problems or [],
+        reject_form=RejectForm(),
+        subject_url=subject_url,
+    )
+
+
+def _effect(approval: Approval) -> tuple[Effect, str | None]:
+    """What it would do now. Failing that, what it was to do, and why it no longer can."""
+    if not approval.is_waiting:
+        return approval.recorded_effect, None
+    try:
+        return context.runtime().db.run(approval.action.effect, approval.requested_by), None
+    except Refusal as refusal:
+        return approval.recorded_effect, str(refusal)

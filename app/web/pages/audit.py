@@ -1,0 +1,61 @@
+"""Who did what, when and why."""
+
+import json
+from typing import Any
+
+from flask import Blueprint
+from flask.typing import ResponseReturnValue
+
+from app.access import Permission
+from app.db import Tx
+from app.web.guard import requires
+from app.web.lists import Column, Listing, choice, moments, text
+from app.web.subjects import subject_url
+
+blueprint = Blueprint("audit", __name__, url_prefix="/audit")
+
+
+def _actions(tx: Tx) -> list[str]:
+    """Hops through the index from one action to the next, and so reads no more rows than it returns."""
+    return tx.column(
+        """
+        WITH RECURSIVE found (action) AS (
+            SELECT min(action) FROM audit_log
+            UNION ALL
+            SELECT (SELECT min(action) FROM audit_log WHERE action > found.action) FROM found
+            WHERE action IS NOT NULL
+        )
+        SELECT action FROM found WHERE action IS NOT NULL
+        """
+    )
+
+
+def _detail(row: Any) -> str:
+    return "; ".join(
+        f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+        for name, value in row.detail.items()
+        if value not in (None, [])
+    )
+
+
+LOG = Listing(
+    "audit",
+    "SELECT * FROM audit_log",
+    columns=[
+        Column("id", "Id", only="csv"),
+        Column("at", "When", "time", sortable=True),
+        Column("actor", "Who"),
+        Column("action", "Did", "code"),
+        Column("subject", "To", "code", link=lambda row: subject_url(row.subject)),
+        Column("reason", "Why", wide_only=True),
+        Column("detail", "Detail", value=_detail, wide_only=True),
+    ],
+    filters=[text("actor", "Who"), choice("action", "Did", _actions), text("subject", "To"), *moments("at")],
+    sort="-at",
+)
+
+
+@blueprint.get("")
+@requires(Permission.READ_AUDIT)
+def index() -> ResponseReturnValue:
+    return LOG.respond("audit/index.html")

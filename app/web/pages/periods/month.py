@@ -1,0 +1,111 @@
+"""One month: its checklist, the proof from outside, and closing or reopening it."""
+
+from flask import Blueprint, g, render_template, request
+from flask.typing import ResponseReturnValue
+
+from app import approvals
+from app.access import Permission
+from app.approvals.actions.reopen_period import ReopenPeriod
+from app.books import closing, outside_proof
+from app.books.checklist import checklist
+from app.books.closes import closed_with
+from app.books.periods import Month
+from app.db import Tx
+from app.reconciliation import payouts
+from app.refusals import Invalid
+from app.web import formats, forms
+from app.web.actions import Done, submit
+from app.web.context import calendar, reading, runtime
+from app.web.guard import requires
+from app.web.requesting import review
+
+blueprint = Blueprint("month", __name__)
+
+
+class NothingChosen(Invalid):
+    pass
+
+
+class CloseForm(forms.Form):
+    reason = forms.paragraph("Reason for closing over open items", required=False)
+
+
+class ReopenForm(forms.Form):
+    reason = forms.paragraph("Reason")
+
+
+@blueprint.get("/<month>")
+@requires(Permission.READ)
+def show(month: str) -> str:
+    return _page(Month.parse(month))
+
+
+@blueprint.post("/<month>/payouts")
+@requires(Permission.KEEP_BOOKS)
+def tick(month: str) -> ResponseReturnValue:
+    form, period = forms.Form(), Month.parse(month)
+
+    def tick_chosen(tx: Tx) -> Done:
+        chosen = request.form.getlist("selected", type=int)
+        if not chosen:
+            raise NothingChosen("Select the payouts that you found on the bank statement.")
+        for payout in (payouts.get_payout(tx, payout_id) for payout_id in chosen):
+            typed = request.form.get(f"bank-{payout.id}", "")
+            payouts.tick_payout(tx, payout.id, forms.read_amount(typed, payout.currency))
+        return Done(f"Ticked {formats.count(len(chosen), 'payout')}.", f"/periods/{period}")
+
+    return submit(form, tick_chosen) or _page(period, form.form_errors)
+
+
+@blueprint.post("/<month>/balances")
+@requires(Permission.KEEP_BOOKS)
+def state_balances(month: str) -> ResponseReturnValue:
+    form, period = forms.Form(), Month.parse(month)
+
+    def state(tx: Tx) -> Done:
+        for balance in outside_proof.gateway_balances(tx, period):
+            currency = balance.booked.currency
+            typed = request.form.get(f"stated-{balance.gateway}-{currency}", "").strip()
+            if typed and (stated := forms.read_amount(typed, currency)) != balance.stated:
+                outside_proof.state_balance(tx, period, balance.gateway, stated)
+        return Done("The gateway’s closing balance is saved.", f"/periods/{period}")
+
+    return submit(form, state) or _page(period, form.form_errors)
+
+
+@blueprint.post("/<month>/close")
+@requires(Permission.KEEP_BOOKS)
+def close(month: str) -> ResponseReturnValue:
+    form, period = CloseForm(), Month.parse(month)
+
+    def close_it(tx: Tx) -> Done:
+        closing.close_month(tx, period, form.reason.data)
+        message = f"{formats.month(period.first_day)} is closed."
+        return Done(message, f"/periods/{period}", then=lambda: closing.seal_if_quick(runtime().db))
+
+    return submit(form, close_it) or _page(period, form.form_errors, form)
+
+
+@blueprint.route("/<month>/reopen", methods=["GET", "POST"])
+@requires(Permission.KEEP_BOOKS)
+def reopen(month: str) -> ResponseReturnValue:
+    form, period = ReopenForm(), Month.parse(month)
+    reviewed = review(form, lambda _: ReopenPeriod(month=period, reason=form.reason.data))
+    return reviewed or render_template("periods/reopen.html", form=form, month=period)
+
+
+def _page(month: Month, problems: list[str] | None = None, form: CloseForm | None = None) -> str:
+    with reading() as tx:
+        close = closed_with(tx, month)
+        checked = close.checklist if close else checklist(tx, month)
+        waiting = approvals.waiting_on(tx, month.subject)
+    return render_template(
+        "periods/month.html",
+        month=month,
+        close=close,
+        checklist=checked,
+        waiting=waiting,
+        is_over=month.last_day < calendar().day_of(g.now),
+        problems=problems or [],
+        form=form or CloseForm(formdata=None),
+    )

@@ -1,0 +1,66 @@
+"""Every month at a glance, the books' start date, and whether the books verify."""
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from app import schedule
+from app.access import Permission
+from app.books.closes import standing_closes
+from app.books.periods import months
+from app.books.verification import last_verification
+from app.db import Tx
+from app.reconciliation import corrections
+from app.web import forms
+from app.web.actions import Done, act, submit
+from app.web.context import calendar, reading
+from app.web.guard import requires
+
+blueprint = Blueprint("summary", __name__)
+
+
+class StartForm(forms.Form):
+    start_date = forms.DayField(
+        "The books start on", required=False, description="Leave it empty to book everything."
+    )
+    reason = forms.paragraph("Reason")
+
+
+@blueprint.get("")
+@requires(Permission.READ)
+def index() -> str:
+    with reading() as tx:
+        listed, closes, verification = months(tx), standing_closes(tx), last_verification(tx)
+    rows = [(month, next((c for c in closes if c.last_day >= month.last_day), None)) for month in listed]
+    return render_template("periods/index.html", rows=rows, verification=verification)
+
+
+@blueprint.route("/start", methods=["GET", "POST"])
+@requires(Permission.KEEP_BOOKS)
+def start() -> ResponseReturnValue:
+    form = StartForm(start_date=calendar().start_date if request.method == "GET" else None)
+
+    def change(tx: Tx) -> Done:
+        corrections.set_start_date(tx, form.start_date.data, form.reason.data)
+        return Done("The start date is saved.", "/periods")
+
+    return submit(form, change) or render_template("periods/start.html", form=form)
+
+
+@blueprint.get("/verification")
+@requires(Permission.READ)
+def verification() -> str:
+    with reading() as tx:
+        last = last_verification(tx)
+        job = next((job for job in schedule.jobs(tx) if job.name == "verify"), None)
+    is_under_way = bool(job and (job.requested or job.running_since))
+    return render_template("periods/verification.html", verification=last, is_under_way=is_under_way)
+
+
+@blueprint.post("/verification")
+@requires(Permission.KEEP_BOOKS)
+def verify_now() -> ResponseReturnValue:
+    def ask(tx: Tx) -> Done:
+        schedule.request_run(tx, "verify")
+        return Done("The worker has been asked to verify the books.", "/periods/verification", tone="busy")
+
+    return act(ask)

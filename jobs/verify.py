@@ -1,0 +1,18 @@
+"""Checks every invariant of the books, each night."""
+
+from datetime import time
+
+from app.runtime import Runtime
+from jobs.framework import Job
+
+
+def check(runtime: Runtime) -> str:
+    from app.books.verification import verify
+
+    verify(runtime).require_ok()
+    return "The books verify."
+
+
+job = Job(
+    name="verify", description="Recomputes the books from their entries.", daily_at=time(2, 30), run=check
+)
