@@ -55,6 +55,12 @@ def minor_units(rows: Rows, field: str, currency: Column, *, already_minor: bool
     return minor
 
 
+def fee_or_none(rows: Rows, fee: Column, gross: Column, net: Column) -> Column:
+    """A blank fee is zero, unless the row shows that there was one."""
+    rows.refuse(fee.isna() & (gross != net), "fee", "needs a value, since gross and net differ")
+    return fee.fillna(0)
+
+
 def converted(paid: Column, paid_in: Column, gross: Column, settled_in: Column) -> dict[str, Column]:
     """A line's columns for what the customer paid, which are blank unless that was in another currency."""
     differs = (paid_in != settled_in) & paid.notna()

@@ -8,7 +8,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from app.reconciliation.readers.columns import Column, blank_to_null, bytes_of, key, matches, translate
+from app.reconciliation.readers.columns import (
+    Column,
+    beside,
+    blank_to_null,
+    bytes_of,
+    key,
+    matches,
+    translate,
+)
 from app.reconciliation.readers.forms import Forms, Stated
 from app.reconciliation.readers.identity import Occurrences
 from app.reconciliation.readers.rows import Rows
@@ -84,7 +92,7 @@ class Reading:
             self._check_overflow(block)
             texts = {name: _trimmed(block.columns[position]) for name, position in self._positions.items()}
             cells = pa.table(texts).to_pandas(types_mapper=pd.ArrowDtype).set_axis(block.row_numbers)
-            if len(cells := self._without_furniture(cells)):
+            if len(cells := self._without_furniture(cells, block.columns[0])):
                 yield cells
 
     def _check_overflow(self, block: Block) -> None:
@@ -95,7 +103,7 @@ class Reading:
                     f"{column[position].as_py()[:60]!r} is under none. A separator may be outside quotes."
                 )
 
-    def _without_furniture(self, cells: pd.DataFrame) -> pd.DataFrame:
+    def _without_furniture(self, cells: pd.DataFrame, first_column: pa.Array) -> pd.DataFrame:
         """Drops blank rows, totals, and the header again where exports were joined. None has a date."""
         dated = next(name for name in self._layout.dates if name in cells)
         undated = cells[~matches(cells[dated], r"\d")]
@@ -103,6 +111,7 @@ class Reading:
             return cells
         furniture = undated.isna().all(axis="columns")
         furniture |= translate(undated[dated], key).isin([key(self.headings[dated])])
+        furniture |= matches(beside(cells, _trimmed(first_column))[undated.index], _TOTAL)
         for name in undated:
             furniture |= matches(undated[name], _TOTAL)
         return cells.drop(undated.index[furniture])

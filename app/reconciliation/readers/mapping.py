@@ -89,6 +89,8 @@ class Mapping(BaseModel):
     unsigned: bool = False
     """Refunds, disputes, fees and payouts are written as positive amounts."""
     minor_units: bool = False
+    skip_zero: bool = False
+    """A shop's export lists free orders too, which are not payments."""
     stated: Stated = Stated()
     made_for: tuple[str, ...] = ()
     """Every heading of the file that it was made on."""

@@ -126,5 +126,5 @@ def _why_unknown(found: list[Table], kind: Kind, layouts: list[Layout], *, named
     headings = ", ".join(repr(name[:40]) for name in table.header[:_SHOWN_HEADINGS])
     return (
         f"Trueup does not recognise this file's format. Its columns begin {headings}. "
-        "Upload it under Settlements to map its columns."
+        "They can be mapped on the dashboard, from the preview of an upload."
     )

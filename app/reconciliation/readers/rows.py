@@ -24,6 +24,10 @@ from app.reconciliation.readers.limits import MAX_REFERENCE_BYTES, MAX_TEXT_LENG
 from app.refusals import Invalid
 
 _SHOWN_LENGTH = 60
+# A spreadsheet keeps 15 digits.
+_ROUNDED_ID = r"^\d(?:[.,]\d+)?[Ee]\+\d+$|^[1-9]\d{0,2}(?:[.,\p{Zs}]\d{3}){5,}$"
+# 1001, 1001.0 and 1,001.
+_NUMERIC_ID = r"^(?:\d+(?:\.0)?|[1-9]\d{0,2}(?:[,\x{a0}\x{202f}]\d{3})+)$"
 
 
 class UnreadableValue(Invalid):
@@ -55,19 +59,20 @@ class Rows:
         self.refuse(self.text(field).isna(), field, "needs a value")
 
     def reference(self, field: str) -> Column:
+        """An id, without the damage that comes of having been taken for a number."""
         text = self.text(field)
-        if field in self:
-            too_long = beside(text, pc.binary_length(arrow(text))) > MAX_REFERENCE_BYTES
-            self.refuse(
-                too_long, field, f"is longer than the {MAX_REFERENCE_BYTES} bytes that an id may have"
-            )
-        if field in self and b"+" in bytes_of(arrow(text)):
-            self.refuse(
-                matches(text, r"^\d(?:[.,]\d+)?[Ee]\+\d+$"),
-                field,
-                "is an id whose digits a spreadsheet has rounded away. Import the file as it was downloaded",
-            )
-        return _without_point(text)
+        if field not in self:
+            return text
+        too_long = beside(text, pc.binary_length(arrow(text))) > MAX_REFERENCE_BYTES
+        self.refuse(too_long, field, f"is longer than the {MAX_REFERENCE_BYTES} bytes that an id may have")
+        raw = bytes_of(arrow(text))
+        if raw.isascii() and not any(mark in raw for mark in b"+., "):
+            return text
+        why = "is an id whose digits a spreadsheet has rounded away. Import the file as it was downloaded"
+        self.refuse(matches(text, _ROUNDED_ID), field, why)
+        if matches(text.dropna(), _NUMERIC_ID).all():
+            return rewrite(text, r"\.0$|[^\d]", "")
+        return text
 
     def currency(self, field: str, *, required: bool = True) -> Column:
         if required:
@@ -84,14 +89,6 @@ class Rows:
             value = self.text(field)[number]
             shown = "the empty cell" if pd.isna(value) else repr(value[:_SHOWN_LENGTH])
             raise refusal(f"Row {number}, column {self.headings.get(field, field)!r}: {shown} {why}.")
-
-
-def _without_point(ids: Column) -> Column:
-    """A script that took a column of ids for numbers has written 101 as `101.0`."""
-    shape = r"^(\d{1,15})\.0$"
-    if matches(ids.dropna().head(1), shape).any() and matches(ids.dropna(), shape).all():
-        return rewrite(ids, shape, r"\1")
-    return ids
 
 
 def _currency_code(text: str) -> str | None:

@@ -4,7 +4,7 @@ from datetime import UTC
 
 import pandas as pd
 
-from app.reconciliation.readers.amounts import converted, minor_units
+from app.reconciliation.readers.amounts import converted, fee_or_none, minor_units
 from app.reconciliation.readers.columns import Column, choose, first_of, key, matches, starts, translate
 from app.reconciliation.readers.layout import Layout
 from app.reconciliation.readers.records import LINES, LineType, chunk
@@ -47,7 +47,7 @@ def _read(rows: Rows) -> pd.DataFrame:
     for field in ("id", "gross", "net"):
         rows.require(field)
     currency, source = rows.currency("currency"), rows.reference("source")
-    gross = minor_units(rows, "gross", currency)
+    gross, fee, net = (minor_units(rows, field, currency) for field in ("gross", "fee", "net"))
     types = line_types(rows.text("type"), source, rows.text("description"), gross)
     return chunk(
         LINES,
@@ -65,8 +65,8 @@ def _read(rows: Rows) -> pd.DataFrame:
             "refund_id": rows.reference("refund_id"),
             "order_id": rows.reference("order_id"),
             "gross_minor": gross,
-            "fee_minor": minor_units(rows, "fee", currency).fillna(0),
-            "net_minor": minor_units(rows, "net", currency),
+            "fee_minor": fee_or_none(rows, fee, gross, net),
+            "net_minor": net,
             "currency": currency,
             # Stripe writes UTC unless another zone was asked for, and then does not say which.
             "occurred_at": moments(rows, "created", usual_zone=UTC),

@@ -36,6 +36,7 @@ SAVED_AS = {
     "trailing separators": HEADER + (FIRST + SECOND).replace("\n", ",\n"),
     "a longer header": HEADER.replace("\n", ",,,\n") + FIRST + SECOND,
     "a row of totals": CLEAN + "Total,,,1170.50,2.25,1168.25,,,\n",
+    "totals beside a column that is not read": f"note,{HEADER},{FIRST},{SECOND}Total,,,,1170.50,,,,,\n",
     "two exports joined": HEADER + FIRST + HEADER + SECOND,
     "padding with NUL": CLEAN.replace("ch_1", "ch_1\0\0"),
 }
@@ -67,12 +68,17 @@ def test_a_workbook_with_number_and_date_cells(files):
     assert [line["row_number"] for line in lines] == [4, 5]
 
 
-def test_ids_that_a_script_saved_as_numbers(files):
-    file = LINES + "1.0,charge,,,101.0,5,0,5,USD,2026-11-11,\n2.0,charge,,,101.1,5,0,5,USD,2026-11-11,\n"
-    assert [(line["line_ref"], line["order_id"]) for line in files.read(file)] == [
-        ("1", "101.0"),
-        ("2", "101.1"),
-    ]
+@pytest.mark.parametrize(
+    ("saved", "read"),
+    [
+        (["101.0", "102.0"], ["101", "102"]),
+        (["999", "1,001"], ["999", "1001"]),
+        (["7.0", "7.1"], ["7.0", "7.1"]),
+    ],
+)
+def test_ids_that_were_saved_as_numbers(files, saved, read):
+    rows = (f'l{n},charge,,,"{order}",5,0,5,USD,2026-11-11,\n' for n, order in enumerate(saved))
+    assert files.column("order_id", LINES + "".join(rows)) == read
 
 
 def test_a_number_cell_has_one_reading(files):
@@ -130,6 +136,8 @@ def test_a_file_with_only_its_header_has_no_lines(files):
         (CLEAN.replace("Crème", '"Crème'), "Row 2 opens a quote"),
         (CLEAN.replace("description", "net"), "Two columns are named 'net'"),
         (CLEAN.replace("ch_1", "1.8291E+15"), "rounded away"),
+        (CLEAN.replace("ch_1", "1.829.098.024.817.850"), "rounded away"),
+        (CLEAN.replace("2.25", ""), "column 'fee': the empty cell needs a value, since gross and net differ"),
         (CLEAN.replace("ch_1", "c" * 256), "longer than the 255 bytes"),
         (CLEAN.replace("eur", "euros"), "Row 2, column 'currency': 'euros' is not a currency code"),
         (CLEAN.replace("1200.50", ""), "Row 2, column 'gross': the empty cell needs a value"),

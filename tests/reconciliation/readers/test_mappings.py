@@ -72,11 +72,12 @@ def test_a_shops_own_status_words(files):
         columns={"time": "Paid at", "payment_id": "Name", "order_id": "Name", "status": "State"}
         | {"amount": "Total", "refunded": "Given back"},
         words={"paid": "captured", "timeout": "unknown", "cart": "skip"},
+        skip_zero=True,
         currency="USD",
     )
     payments = files.read(
         "Name,Paid at,State,Total,Given back\n#1,2026-11-11,Paid,20,-5\n"
-        "#2,,cart,,\n#3,2026-11-11,timeout,7,\n",
+        "#2,,cart,,\n#3,2026-11-11,timeout,7,\n#4,2026-11-11,paid,0.00,\n",
         "payments",
         mapping=shop,
     )

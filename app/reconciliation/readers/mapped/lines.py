@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from app.reconciliation.readers.amounts import converted, minor_units
+from app.reconciliation.readers.amounts import converted, fee_or_none, minor_units
 from app.reconciliation.readers.columns import (
     Column,
     choose,
@@ -68,16 +68,12 @@ def _amounts(mapping: Mapping, rows: Rows, currency: Column) -> tuple[Column, Co
         if mapping.unsigned:
             outgoing = translate(rows.text("type"), mapping.meaning_of).isin(_OUTGOING)
             given[name] = choose(outgoing, -given[name].abs(), given[name])
-    gross, fee, net = (
-        given["gross"],
-        (-given["fee"] if mapping.fees_negative else given["fee"]).fillna(0),
-        given["net"],
-    )
+    gross, fee, net = given["gross"], -given["fee"] if mapping.fees_negative else given["fee"], given["net"]
     if "gross" not in rows:
-        return net + fee, fee, net
+        return net + fee.fillna(0), fee.fillna(0), net
     if "net" not in rows:
-        return gross, fee, gross - fee
-    return gross, fee if "fee" in rows else gross - net, net
+        return gross, fee.fillna(0), gross - fee.fillna(0)
+    return gross, fee_or_none(rows, fee, gross, net) if "fee" in rows else gross - net, net
 
 
 def _types(mapping: Mapping, rows: Rows, gross: Column) -> Column:

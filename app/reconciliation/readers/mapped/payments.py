@@ -20,8 +20,10 @@ from app.reconciliation.readers.rows import Rows
 def read_payments(mapping: Mapping, rows: Rows) -> pd.DataFrame:
     if "skip" in mapping.words.values():
         rows = rows.only(_statuses(mapping, rows) != "skip")
-    rows.require("payment_id")
     rows.require("amount")
+    if mapping.skip_zero:
+        rows = rows.only(minor_units(rows, "amount", currency_of(mapping, rows)) != 0)
+    rows.require("payment_id")
     status, currency = _statuses(mapping, rows), currency_of(mapping, rows)
     amount = minor_units(rows, "amount", currency, already_minor=mapping.minor_units)
     rows.refuse(amount <= 0, "amount", "is not above zero, as a payment is")
