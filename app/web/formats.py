@@ -7,7 +7,8 @@ from functools import cache
 from babel import Locale, dates, numbers
 from flask import g
 
-from app.money import Money, exponent
+from app.money import Money
+from app.reports.notation import Notation
 from app.web import context
 
 _UNITS_S = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
@@ -15,11 +16,7 @@ _UNITS_S = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
 def figure(amount: Money) -> str:
     """Without its currency's code, and with all of its currency's decimals."""
-    grouping = _locale().decimal_formats[None].pattern.partition(".")[0]
-    digits = numbers.format_decimal(
-        abs(amount).major, f"{grouping}.{'0' * exponent(amount.currency)}", _locale()
-    )
-    return f"−{digits}" if amount.minor < 0 else digits
+    return _notation().show(amount)
 
 
 def money(amount: Money) -> str:
@@ -45,8 +42,7 @@ def count(value: int, singular: str, plural: str | None = None) -> str:
 
 
 def day(value: date) -> str:
-    local = context.calendar().day_of(value) if isinstance(value, datetime) else value
-    return dates.format_date(local, "medium", _locale())
+    return _notation().show(context.calendar().day_of(value) if isinstance(value, datetime) else value)
 
 
 def short_day(value: date) -> str:
@@ -87,6 +83,10 @@ def age(moment: datetime) -> str:
 
 def relative(moment: datetime) -> str:
     return f"in {age(moment)}" if moment > g.now else f"{age(moment)} ago"
+
+
+def _notation() -> Notation:
+    return Notation(_locale(), context.calendar().zone)
 
 
 def _locale() -> Locale:

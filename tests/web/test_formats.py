@@ -14,7 +14,7 @@ from app.web.pages.settings.forms import LOCALES
 @pytest.fixture(autouse=True)
 def _a_request():
     with Flask(__name__).app_context():
-        g.preferences = Preferences()
+        g.preferences, g.calendar = Preferences(), Calendar(None, None, None)
         yield
 
 

@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -21,6 +22,10 @@ def pay(paying_runtime):
         return f"/payments/{payments.pay(paying_runtime, caller, order).body['id']}"
 
     return send
+
+
+def seen(review):
+    return {"seen": re.search(r'name="seen" value="(\w+)"', review.html)[1]}
 
 
 @pytest.mark.parametrize(
@@ -96,13 +101,7 @@ def test_an_imported_payment_has_a_timeline_from_the_shop_to_the_payout(support,
     )
     timeline = support.get("/search?q=ch_1").text.partition("Timeline")[2]
 
-    steps = [
-        "made by the shop",
-        "Journal 1: capture",
-        "fee 9,000 VND, net 441,000 VND",
-        "Payout po_1",
-        "Imported",
-    ]
+    steps = ["made by the shop", "Journal 1: capture", "Imported", "fee 9,000 VND", "Payout po_1"]
     assert sorted(steps, key=timeline.index) == steps
 
 
@@ -115,8 +114,14 @@ def test_check_now_settles_a_lost_reply(support, pay, simulator):
     simulator.faults.stop()
     page = support.post(f"{url}/check").text
     assert f"{CHARGED} Yes" in page
-    for step in ("confirm: unknown", "Journal 1: capture", "payment.captured"):
-        assert step in page
+    steps = [
+        "confirm: unknown",
+        "get intent: answered",
+        "Captured: 20",
+        "Journal 1: capture",
+        "payment.captured",
+    ]
+    assert sorted(steps, key=page.index) == steps
 
 
 def test_a_note_stays_text_and_names_its_author(support, sales):
@@ -131,20 +136,22 @@ def test_a_note_stays_text_and_names_its_author(support, sales):
 def test_a_refund_is_shown_back_and_then_waits_for_a_second_person(support, pay, db):
     url, typed = pay("100.00 USD"), {"amount": "$30", "reason": "Damaged"}
     assert "Refundable 100.00 USD" in support.get(f"{url}/refund").text
-    assert "Refund 30.00 USD?" in support.post(f"{url}/refund", typed).text
+    shown_back = support.post(f"{url}/refund", typed)
+    assert "Refund 30.00 USD" in shown_back.text
     assert db.run(approvals.count_waiting) == 0
 
-    assert f"{REFUND} Awaiting approval" in support.post(f"{url}/refund", typed | {"step": "send"}).text
+    support.post(f"{url}/refund", typed | seen(shown_back))
+    assert f"{REFUND} Awaiting approval" in support.get(url).text
 
 
 def test_a_refund_within_the_limit_goes_out_once_however_often_it_is_confirmed(support, pay, db, simulator):
     db.run(lambda tx: preferences.change(tx, refund_limits_minor={"USD": 10_000}))
-    url = pay("100.00 USD")
+    url, typed = pay("100.00 USD"), {"amount": "30", "reason": "Damaged"}
+    confirmed = typed | seen(support.post(f"{url}/refund", typed)) | {"once": "a"}
     for _ in range(2):
-        page = support.post(
-            f"{url}/refund", {"amount": "30", "reason": "Damaged", "step": "send", "once": "a"}
-        )
+        page = support.post(f"{url}/refund", confirmed)
 
+    assert page.text.index("Refunded 30.00 USD, says") < page.text.index("Journal 2: refund")
     assert f"{REFUND} Partly refunded 30.00 USD" in page.text
     assert [refund["amount"] for refund in simulator.record.all("refund")] == [3000]
     assert "30.00 USD Succeeded 101 Damaged support@example.com" in support.get("/refunds").text
@@ -158,10 +165,8 @@ def test_a_wrong_amount_is_refused_and_what_was_typed_is_kept(support, pay):
         ("0", "zero"),
         ("x", "not an"),
     ):
-        for step in ("review", "send"):
-            refused = support.post(
-                f"{url}/refund", {"amount": amount, "reason": "Why", "step": step}, status=422
-            )
+        for step in ({}, {"seen": "anything"}):
+            refused = support.post(f"{url}/refund", {"amount": amount, "reason": "Why", **step}, status=422)
             assert message in refused.text
             assert f'value="{amount}"' in refused.html
 

@@ -41,7 +41,7 @@ def test_support_answers_a_customer_and_refunds_part_of_their_payment(
     page.get_by_label("Reason").fill("Broken mug")
     browser.assert_accessible()
     page.get_by_role("button", name="Review refund").click()
-    page.get_by_role("button", name="Refund 30.00 USD").click()
+    page.get_by_role("button", name="Confirm").click()
 
     expect(page.locator("#answers")).to_contain_text("We refunded 30.00 USD")
     assert books.balances() == {

@@ -7,12 +7,13 @@ from datetime import datetime
 from app import ledger, payments
 from app.db import Tx
 from app.money import Money
-from app.web import context
 from app.web.formats import day, money
 from app.web.pages.payments.story import Story
 from app.web.statuses import Tone, word
 
-_MOMENT_TITLES = {"call": "Gateway call", "webhook": "Webhook", "note": "Note"}
+_MOMENT_TITLES = {"call": "Gateway call", "webhook": "Webhook"}
+# By kind of journal, how the change that posted it begins.
+_POSTED_WITH = {"capture": "Captured", "refund": "Refunded"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +22,7 @@ class Step:
     title: str
     tone: Tone = "quiet"
     detail: str | None = None
-    by: str | None = None
+    aside: str | None = None
     url: str | None = None
     entries: tuple[ledger.Entry, ...] = ()
 
@@ -33,7 +34,7 @@ def read_timeline(tx: Tx, story: Story) -> list[Step]:
         *_arrival(tx, story.payment),
         *map(_moment, moments),
         *_untold_refunds(story, moments),
-        *_journals(tx, story.payment),
+        *_journals(tx, story.payment, moments),
         *_events(tx, story.payment),
         *_settlement(tx, story.payment),
         *_tickets(story),
@@ -43,9 +44,11 @@ def read_timeline(tx: Tx, story: Story) -> list[Step]:
 
 def _moment(moment: payments.Moment) -> Step:
     by = None if moment.actor == "system" else moment.actor
-    if title := _MOMENT_TITLES.get(moment.kind):
-        return Step(moment.at, title, "warn" if moment.kind == "note" else "quiet", moment.text, by)
-    return Step(moment.at, moment.text, "busy", by=by)
+    if moment.kind == "note":
+        return Step(moment.at, "Note", "warn", moment.text, aside=by)
+    if moment.kind in _MOMENT_TITLES:
+        return Step(moment.at, _MOMENT_TITLES[moment.kind], aside=moment.text)
+    return Step(moment.at, moment.text, "busy", aside=by)
 
 
 def _arrival(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
@@ -56,7 +59,7 @@ def _arrival(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
     yield Step(payment.created_at, f"Payment of {money(payment.amount)} made {where}", "busy")
     for row in tx.rows("SELECT * FROM import WHERE id = %(id)s", id=payment.import_id):
         yield Step(
-            row.imported_at, "Imported", detail=row.name, by=row.imported_by, url=f"/settlements/{row.id}"
+            row.imported_at, "Imported", detail=row.name, aside=row.imported_by, url=f"/settlements/{row.id}"
         )
 
 
@@ -67,13 +70,13 @@ def _untold_refunds(story: Story, moments: list[payments.Moment]) -> Iterator[St
             yield Step(refund.created_at, f"Refund of {money(refund.amount)} made outside Trueup", "busy")
 
 
-def _journals(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
+def _journals(tx: Tx, payment: payments.Payment, moments: list[payments.Moment]) -> Iterator[Step]:
     for journal in ledger.journals_of_payment(tx, payment.id):
         what = (
             f"reverses journal {journal.reverses_id}" if journal.reverses_id else word(journal.kind).lower()
         )
         yield Step(
-            max(journal.occurred_at, payment.created_at),
+            max(_posted_at(journal, moments), payment.created_at),
             f"Journal {journal.id}: {what}",
             "good",
             journal.memo,
@@ -82,37 +85,51 @@ def _journals(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
         )
 
 
+def _posted_at(journal: ledger.Journal, moments: list[payments.Moment]) -> datetime:
+    """A journal carries the gateway's time for its fact, which is before the call that told us of it."""
+    if journal.reverses_id or journal.generation > 1:
+        return journal.recorded_at
+    refund_id = journal.key.removeprefix("refund:") if journal.kind == "refund" else None
+    told_at = (
+        moment.at
+        for moment in moments
+        if (moment.kind, moment.refund_id) == ("change", refund_id)
+        and moment.text.startswith(_POSTED_WITH.get(journal.kind, ()))
+    )
+    return next(told_at, journal.occurred_at)
+
+
 def _events(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
     query = "SELECT type, created_at FROM event WHERE payment_id = %(id)s ORDER BY serial"
     for event in tx.rows(query, id=payment.id):
-        yield Step(event.created_at, "Event for the shop", detail=event.type)
+        yield Step(event.created_at, "Event for the shop", aside=event.type)
 
 
 def _settlement(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
     lines = tx.rows(
         """
-        SELECT l.*, p.day AS payout_day, p.provisional
-        FROM settlement_line l LEFT JOIN payout p USING (gateway, payout_ref, currency)
+        SELECT l.*, p.day AS payout_day, p.provisional, i.imported_at
+        FROM settlement_line l
+        LEFT JOIN payout p USING (gateway, payout_ref, currency) JOIN import i ON i.id = l.import_id
         WHERE l.payment_id = %(id)s ORDER BY l.id
         """,
         id=payment.id,
     )
     payouts = {}
     for line in lines:
-        at = max(line.occurred_at, payment.created_at)
         gross, fee, net = (
             money(Money(m, line.currency)) for m in (line.gross_minor, line.fee_minor, line.net_minor)
         )
         yield Step(
-            at,
+            line.imported_at,
             f"Settlement line {line.line_ref}: {word(line.type).lower()}",
             "warn" if line.outcome in ("differs", "duplicate") else "good",
-            f"Gross {gross}, fee {fee}, net {net}",
+            f"Dated {day(line.day)}: gross {gross}, fee {fee}, net {net}",
             url=f"/settlements/lines/{line.id}",
         )
         if line.payout_day:
             payouts[line.payout_ref] = Step(
-                max(at, context.calendar().start_of(line.payout_day)),
+                line.imported_at,
                 f"Payout {line.payout_ref}",
                 "good",
                 f"{'Provisional, dated' if line.provisional else 'Dated'} {day(line.payout_day)}",

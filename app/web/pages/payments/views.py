@@ -1,23 +1,23 @@
 """The routes under /payments."""
 
-from flask import Blueprint, render_template, request
+from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 
-from app import approvals, payments
+from app import payments
 from app.access import Permission
 from app.approvals.actions.refund_payment import RefundPayment
 from app.db import Tx
 from app.payments.refund_requests import MAX_REASON_LENGTH
-from app.refusals import Refusal
 from app.runtime import NoGateway
 from app.web import context, forms
-from app.web.actions import Done, accepted, act, form_key, refuse, submit
+from app.web.actions import Done, act, submit
 from app.web.guard import requires
 from app.web.navigation import payment_url
 from app.web.pages.payments import answers
 from app.web.pages.payments.listing import PAYMENTS, shown_status
 from app.web.pages.payments.story import read_story
 from app.web.pages.payments.timeline import read_timeline
+from app.web.requesting import review
 
 # An id is a `path`, because a shop's own ids can have slashes in them.
 blueprint = Blueprint("payments", __name__, url_prefix="/payments")
@@ -72,7 +72,6 @@ def check(payment_id: str) -> ResponseReturnValue:
 @blueprint.route("/<path:payment_id>/refund", methods=["GET", "POST"])
 @requires(Permission.REQUEST_REFUND)
 def refund(payment_id: str) -> ResponseReturnValue:
-    """The form, then what was typed shown back, and only then the request."""
     if not context.runtime().has_gateway:
         raise NoGateway(
             "Trueup has no gateway key. Refund it at the gateway, then import the settlement file."
@@ -81,32 +80,11 @@ def refund(payment_id: str) -> ResponseReturnValue:
         story = read_story(tx, payment_id)
     form = RefundForm(amount=story.refundable)
     form.amount.currency = story.payment.currency
-    step = request.form.get("step")
-    if step == "send" and (sent := submit(form, lambda tx: _request(tx, story.payment, form))):
-        return sent
-    if step in (None, "review") and accepted(form):
-        try:
-            with context.runtime().db.transaction() as tx:
-                payments.check_refund(tx, story.payment, form.amount.data)
-                waits = _action(story.payment, form).needs_second_signature(tx)
-            return render_template("payments/review.html", story=story, form=form, waits=waits)
-        except Refusal as refusal:
-            refuse(form, refusal)
-    return render_template("payments/refund.html", story=story, form=form)
 
+    def build(_tx: Tx) -> RefundPayment:
+        return RefundPayment(payment_id=story.payment.id, amount=form.amount.data, reason=form.reason.data)
 
-def _action(payment: payments.Payment, form: RefundForm) -> RefundPayment:
-    return RefundPayment(payment_id=payment.id, amount=form.amount.data, reason=form.reason.data)
-
-
-def _request(tx: Tx, payment: payments.Payment, form: RefundForm) -> Done:
-    approval = approvals.submit(tx, _action(payment, form), key=form_key())
-    url = payment_url(payment.id)
-    if approval.is_waiting:
-        return Done("The refund is requested. It goes out once a second person approves it.", url)
-    return Done(
-        "The refund is requested.", url, then=lambda: approvals.follow_up(context.runtime(), approval)
-    )
+    return review(form, build) or render_template("payments/refund.html", story=story, form=form)
 
 
 def _page(payment_id: str, note_form: NoteForm) -> str:
