@@ -1,0 +1,84 @@
+"""Reading a request: its JSON and its idempotency key."""
+
+import re
+from typing import Any
+
+from flask import Request, request
+from pydantic_core import from_json
+from werkzeug.exceptions import NotFound, RequestEntityTooLarge
+
+from app.refusals import Invalid, Refusal
+
+# Several times the largest request that the limits on fields allow.
+MAX_BODY_BYTES = 256 * 1024
+MAX_KEY_LENGTH = 255
+
+# Printable ASCII without the two characters that would need escaping, so both spellings mean one key.
+_KEY_CHARACTER = r"[ !#-\[\]-~]"
+KEY_PATTERN = rf'^(?:{_KEY_CHARACTER}{{1,{MAX_KEY_LENGTH}}}|"{_KEY_CHARACTER}{{1,{MAX_KEY_LENGTH}}}")$'
+_KEY = re.compile(KEY_PATTERN)
+
+
+class Malformed(Refusal):
+    """The request cannot be read at all."""
+
+
+class NotJson(Malformed):
+    pass
+
+
+class IdempotencyKeyMissing(Malformed):
+    pass
+
+
+class IdempotencyKeyInvalid(Malformed):
+    pass
+
+
+class InvalidRequest(Invalid):
+    pass
+
+
+class ApiRequest(Request):
+    def get_json(self, *_: Any, **__: Any) -> dict[str, Any]:
+        """Stricter than Flask's, which takes NaN, half a character, and nesting until the stack runs out."""
+        body = read_body(self)
+        if not body:
+            return {}
+        if not self.is_json:
+            raise NotJson("Send the body as JSON, with the header `Content-Type: application/json`.")
+        try:
+            fields = from_json(body, allow_inf_nan=False, cache_strings=False)
+        except ValueError as error:
+            raise NotJson(f"The body is not JSON: {error}.") from None
+        if not isinstance(fields, dict):
+            raise InvalidRequest("The body must be a JSON object.")
+        return fields
+
+
+def read_body(incoming: Request) -> bytes:
+    body = incoming.get_data()
+    if len(body) == incoming.max_content_length and incoming.content_length is None:
+        # A chunked body states no length, and Werkzeug cuts it at the limit in silence.
+        raise RequestEntityTooLarge
+    return body
+
+
+def idempotency_key() -> str:
+    header = request.headers.get("Idempotency-Key", "").strip()
+    if not header:
+        raise IdempotencyKeyMissing(
+            "Send the header `Idempotency-Key` with a new random value, and the same value on each retry."
+        )
+    if not _KEY.fullmatch(header):
+        raise IdempotencyKeyInvalid(
+            f"An `Idempotency-Key` is 1 to {MAX_KEY_LENGTH} printable ASCII characters, "
+            "with no backslash or quote inside."
+        )
+    return header.strip('"')
+
+
+def refuse_unstorable_path() -> None:
+    """PostgreSQL's text cannot hold NUL, so no id has one."""
+    if "\0" in request.path:
+        raise NotFound
