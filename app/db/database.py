@@ -26,6 +26,16 @@ _POOL_OVERFLOW = 10
 # Long enough to ride out a burst, short enough that a caller hears of an outage before its own timeout.
 _WAIT_S = 5
 
+CONNECTION_OPTIONS: dict[str, Any] = {
+    "client_encoding": "utf8",
+    "connect_timeout": _WAIT_S,
+    # A server that vanishes without closing the connection is given up after half a minute, not after hours.
+    "keepalives_idle": 15,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,
+}
+
 
 class DatabaseUnavailable(Unavailable):
     def __init__(self) -> None:
@@ -89,7 +99,7 @@ class Database:
         self.engine.dispose()
 
     def _connect(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(self.url, connect_timeout=_WAIT_S, client_encoding="utf8")
+        connection = psycopg.connect(self.url, **CONNECTION_OPTIONS)
         # Compiling a query takes longer than running any of ours.
         connection.execute(
             "SET timezone = 'UTC'; SET jit = off; SET default_transaction_isolation = 'read committed'"

@@ -8,7 +8,6 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import psycopg
@@ -16,18 +15,11 @@ import sqlalchemy
 from psycopg.errors import InsufficientPrivilege, LockNotAvailable
 
 from app import resources
+from app.db.database import CONNECTION_OPTIONS
 from app.refusals import Conflict, Unavailable
 
 APPLICATION_ROLE = "trueup_app"
 
-_CONNECT_TIMEOUT_S = 5
-# A server that vanishes without closing the connection is given up after half a minute, not after hours.
-_NOTICE_LOSS: dict[str, Any] = {
-    "keepalives_idle": 15,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 30_000,
-}
 # Fail rather than queue behind a long transaction, with every payment queued behind us.
 _LOCK_TIMEOUT_S = 10
 
@@ -118,9 +110,7 @@ def digest(folder: Path) -> str:
 def connect(url: str) -> psycopg.Connection[tuple[object, ...]]:
     """For start-up and maintenance, where the person needs PostgreSQL's own reason for a failure."""
     try:
-        return psycopg.connect(
-            url, connect_timeout=_CONNECT_TIMEOUT_S, client_encoding="utf8", **_NOTICE_LOSS
-        )
+        return psycopg.connect(url, **CONNECTION_OPTIONS)
     except psycopg.OperationalError as error:
         raise CannotConnect(
             f"Cannot connect to the database: {str(error).splitlines()[0]}. "
