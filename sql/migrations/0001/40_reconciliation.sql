@@ -46,18 +46,25 @@ CREATE TABLE import_overlap (
     PRIMARY KEY (earlier_id, import_id)
 );
 
--- What an import did to a payment that existed before it, or made from a line, so that undoing it can put that back.
+-- How a payment stood before an export or a line changed it, so that undoing that can put it back.
 CREATE TABLE payment_change (
-    import_id   bigint NOT NULL REFERENCES import,
-    payment_id  identifier NOT NULL,
+    id              bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    import_id       bigint NOT NULL REFERENCES import,
+    payment_id      identifier NOT NULL REFERENCES payment ON DELETE CASCADE,
     -- The line that was the evidence, if one was.
-    line_id     bigint,
-    -- The payment's row beforehand. NULL if the change created it.
-    before      jsonb,
-    added_alias identifier
+    line_id         bigint,
+    -- The payment's row, or NULL if the change created it; the status of each refund, by id; and its aliases.
+    payment         jsonb,
+    refunds         jsonb NOT NULL,
+    aliases         text[] NOT NULL,
+    -- The payment's journals after this one came with the change, or later.
+    last_journal_id bigint NOT NULL
 );
 CREATE INDEX payment_change_by_import ON payment_change (import_id);
 CREATE INDEX payment_change_by_payment ON payment_change (payment_id);
+
+-- Payments made from a line, which wait for an export to adopt them.
+CREATE INDEX payment_awaiting_adoption ON payment (order_id) WHERE origin = 'settlement';
 
 -- The second of two captures that an export shows for one order and amount, with nothing yet to prove that the
 -- gateway has two charges. It counts as a sale until both are on settlement lines.
@@ -83,7 +90,7 @@ CREATE TABLE settlement_line (
     customer_minor    bigint,
 
     -- Where the gross sits: placed_minor is credited to `account`, and rest_minor is what that left over.
-    -- The function `gross_credits` turns these into entries.
+    -- The function `line_credits` turns these into entries.
     placed_minor      bigint NOT NULL,
     rest_minor        bigint NOT NULL DEFAULT 0,
     -- Against the rate of its charge, in the line's currency. NULL while there is no rate to compare.
@@ -100,10 +107,14 @@ CREATE TABLE settlement_line (
         'booked',     -- It needs no payment: a fee, a reserve, a payout or a carried balance.
         'opening',    -- It settles something from before the books' start date.
         'duplicate',  -- Another line has settled its charge or refund.
+        'explained',  -- It matched nothing, and a person has moved its money out of suspense.
         'unmatched')),
+    -- `person` on an unmatched line means that someone unmatched it, so no rule may match it again.
     matched_by        text CHECK (matched_by IN ('reference', 'id', 'order', 'person')),
     payment_id        identifier,
     refund_id         identifier,
+    -- A charge line with a reference that its payment lacks. Later lines find the payment through this one.
+    adds_refs         boolean NOT NULL DEFAULT false,
 
     gateway           identifier NOT NULL,
     line_ref          identifier NOT NULL,
@@ -123,20 +134,13 @@ CREATE TABLE settlement_line (
 );
 CREATE UNIQUE INDEX settlement_line_booked_once ON settlement_line (line_ref, gateway);
 CREATE INDEX settlement_line_by_payment ON settlement_line (payment_id) WHERE payment_id IS NOT NULL;
--- Nearly every line matches by a reference that its payment has too, and stays out of the indexes below.
-CREATE INDEX settlement_line_by_charge ON settlement_line (charge_ref)
-    WHERE type = 'charge' AND charge_ref IS NOT NULL AND matched_by IS DISTINCT FROM 'reference';
+-- Most lines belong in none of the indexes below.
+CREATE INDEX settlement_line_by_charge ON settlement_line (charge_ref) WHERE adds_refs AND charge_ref IS NOT NULL;
+CREATE INDEX settlement_line_by_intent ON settlement_line (intent_ref) WHERE adds_refs AND intent_ref IS NOT NULL;
 CREATE INDEX settlement_line_discrepant ON settlement_line (id) WHERE outcome IN ('differs', 'duplicate', 'unmatched');
 CREATE INDEX settlement_line_carried ON settlement_line (gateway) WHERE type = 'carry';
 CREATE INDEX settlement_line_awaiting_rate ON settlement_line (id)
     WHERE placed_currency <> currency AND type <> 'charge' AND fx_gain_minor IS NULL;
-
--- A person has said that this line is not that payment's, so no rule may match them again.
-CREATE TABLE rejected_match (
-    line_id    bigint NOT NULL,
-    payment_id identifier NOT NULL,
-    PRIMARY KEY (line_id, payment_id)
-);
 
 -- The sums of the lines that each import booked, as they stand now. Reports read these, never the lines.
 CREATE TABLE settlement_total (

@@ -1,0 +1,128 @@
+"""The record of each import, and the lock that keeps imports and their corrections apart."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Literal
+
+from app import audit
+from app.db import Tx
+from app.refusals import NotFound
+
+Kind = Literal["settlement", "payments"]
+
+
+class ImportNotFound(NotFound):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Import:
+    id: int
+    kind: Kind
+    name: str
+    format: str
+    gateway: str | None
+    imported_at: datetime
+    imported_by: str
+    row_count: int
+    new_count: int
+    updated_count: int
+    tickets_opened: int
+    first_day: date | None
+    last_day: date | None
+    covers_until: datetime | None
+    longest_lag: timedelta
+    first_line_id: int | None
+    last_line_id: int | None
+    undone_at: datetime | None
+    undone_by: str | None
+    undo_reason: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Total:
+    currency: str
+    row_count: int
+    gross_minor: int
+    fee_minor: int
+    net_minor: int
+
+
+def lock(tx: Tx) -> None:
+    """Comes before any other lock. Live payments never take it, so an import does not hold them up."""
+    tx.lock("reconciliation")
+    # Room to hash a day's two million rows in a pass or two, and quick statistics on temporary tables.
+    tx.execute("SET LOCAL work_mem = '128MB'; SET LOCAL default_statistics_target = 10")
+
+
+def get_import(tx: Tx, import_id: int) -> Import:
+    found = tx.first(Import, "SELECT * FROM import WHERE id = %(id)s", id=import_id)
+    if found is None:
+        raise ImportNotFound(f"There is no import {import_id}.")
+    return found
+
+
+def totals(tx: Tx, import_id: int) -> list[Total]:
+    return tx.all(
+        Total,
+        """
+        SELECT currency, row_count, gross_minor, fee_minor, net_minor
+        FROM import_total WHERE import_id = %(id)s ORDER BY currency
+        """,
+        id=import_id,
+    )
+
+
+def begin(tx: Tx, kind: Kind, name: str, file_format: str, gateway: str | None) -> Import:
+    lock(tx)
+    return tx.one(
+        Import,
+        """
+        INSERT INTO import (kind, name, format, gateway, imported_at, imported_by)
+        VALUES (%(kind)s, %(name)s, %(format)s, %(gateway)s, %(now)s, %(actor)s) RETURNING *
+        """,
+        kind=kind,
+        name=name,
+        format=file_format,
+        gateway=gateway,
+        now=tx.now,
+        actor=tx.actor,
+    )
+
+
+def update(tx: Tx, import_id: int, **columns: object) -> Import:
+    assignments = ", ".join(f"{column} = %({column})s" for column in columns)
+    return tx.one(
+        Import, f"UPDATE import SET {assignments} WHERE id = %(id)s RETURNING *", id=import_id, **columns
+    )
+
+
+def last_ticket_id(tx: Tx) -> int:
+    found: int = tx.value("SELECT coalesce(max(id), 0) FROM ticket")
+    return found
+
+
+def finish(tx: Tx, import_id: int, *, after_ticket_id: int) -> Import:
+    """Claims the tickets that this transaction opened. Those of a live payment have another time."""
+    opened_here = "id > %(after)s AND opened_at = %(now)s"
+    tx.execute(
+        f"UPDATE ticket SET import_id = %(id)s WHERE {opened_here} AND import_id IS NULL",
+        id=import_id,
+        after=after_ticket_id,
+        now=tx.now,
+    )
+    opened = tx.value(
+        f"SELECT count(*) FROM ticket WHERE {opened_here} AND closed_at IS NULL",
+        after=after_ticket_id,
+        now=tx.now,
+    )
+    done = update(tx, import_id, tickets_opened=opened)
+    audit.record(
+        tx,
+        f"{done.kind}.imported",
+        f"import:{import_id}",
+        name=done.name,
+        rows=done.row_count,
+        new=done.new_count,
+    )
+    return done

@@ -1,0 +1,26 @@
+"""Finds what should be in a settlement file or in the ledger by now, and is not."""
+
+from datetime import time, timedelta
+
+from app.runtime import Runtime
+from jobs.framework import Job
+
+# Each night overlaps the last, so that one missed run skips nothing. `trueup verify` covers all history.
+_JOURNALS_OF_THE_LAST = timedelta(days=2)
+
+
+def find(runtime: Runtime) -> str | None:
+    from app.reconciliation.missing_journals import find_missing_journals
+    from app.reconciliation.missing_settlements import find_overdue
+
+    found = runtime.db.run(find_overdue)
+    found += runtime.db.run(lambda tx: find_missing_journals(tx, tx.now - _JOURNALS_OF_THE_LAST))
+    return f"Found {found:,} missing." if found else None
+
+
+job = Job(
+    name="overdue",
+    description="Opens tickets for missing settlements and missing journals.",
+    daily_at=time(1, 30),
+    run=find,
+)
