@@ -86,7 +86,7 @@ def _finish(url: str, path: Path, actor: str) -> datetime:
     with schema.migrating(url) as connection:
         tx = _tx(connection, actor)
         tx.execute("DROP TABLE unfinished_restore")
-        # The archive has no grants, and the routines make them.
+        # The archive has no grants, and this cluster may lack the role. The routines make both.
         tx.execute("UPDATE routines_version SET digest = ''")
         schema.bring_up_to_date(connection)
         # Any row is older than the dump that holds it, and `trueup backup` writes one just before.

@@ -68,13 +68,13 @@ def bring_up_to_date(connection: sqlalchemy.Connection) -> None:
         _upgrade(connection)
         # A new table needs its grants, which the routines make.
         connection.exec_driver_sql("UPDATE routines_version SET digest = ''")
-    if not _has_current_routines(connection):
+    if not _has_current_routines(connection) or _lacks_grants(connection):
         run_files(connection, _routines())
         connection.exec_driver_sql("UPDATE routines_version SET digest = %s", (digest(_routines()),))
 
 
 def require_current(url: str) -> None:
-    advice = f"As an administrator, run `GRANT {APPLICATION_ROLE} TO <login>`."
+    advice = f"As an administrator, run `GRANT {APPLICATION_ROLE} TO <login>`, then `trueup migrate`."
     with _transaction(url, advice) as connection:
         revision = _revision(connection)
         if revision is None:
@@ -168,3 +168,9 @@ def _routines() -> Path:
 
 def _has_current_routines(connection: sqlalchemy.Connection) -> bool:
     return connection.exec_driver_sql("SELECT digest FROM routines_version").scalar() == digest(_routines())
+
+
+def _lacks_grants(connection: sqlalchemy.Connection) -> bool:
+    """As when an administrator has created the role since the last migration."""
+    query = "SELECT NOT has_table_privilege(to_regrole(%s)::oid, 'routines_version', 'SELECT')"
+    return bool(connection.exec_driver_sql(query, (APPLICATION_ROLE,)).scalar())

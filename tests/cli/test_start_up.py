@@ -110,6 +110,13 @@ def test_one_login_migrates_and_a_restricted_one_runs(start, logins, tmp_path):
     assert "GRANT trueup_app" in start(*A_COMMAND, database_url=stranger)[1]
 
 
+def test_migrating_grants_a_role_that_came_later(start, owner_url, database_url, superuser):
+    superuser.execute("REVOKE ALL ON ALL TABLES IN SCHEMA public FROM trueup_app")
+    assert "then `trueup migrate`" in start(*A_COMMAND, database_url=database_url)[1]
+    start("migrate", database_url=owner_url)
+    assert start(*A_COMMAND, database_url=database_url) == (0, "Done.\n")
+
+
 def test_the_time_zone_is_set_until_a_journal_fixes_it(start, database_url, db, books):
     assert start(*A_COMMAND, database_url=database_url, timezone="Asia/Ho_Chi_Minh")[0] == 0
     assert db.run(ledger.calendar).timezone == "Asia/Ho_Chi_Minh"

@@ -50,6 +50,8 @@ def test_a_dead_worker_is_replaced_and_a_killed_server_leaves_no_orphan(processe
 
     server = processes.serve()
     assert [status(server, path) for path in ("/login", "/readyz", "/v1/payments")] == [200, 200, 401]
+    behind_tls = HTTP.request("GET", f"{server.url}/login", headers={"X-Forwarded-Proto": "https"})
+    assert "; Secure" in behind_tls.headers["Set-Cookie"]
     os.kill(eventually(worker_pids)[0], signal.SIGKILL)
     eventually(lambda: len(worker_pids()) == 2)
     server.popen.kill()
