@@ -107,13 +107,15 @@ def install(app: Flask, runtime: Runtime) -> None:
         SECURITY_STATIC_FOLDER=None,
     )
     orm = SQLAlchemy(app, session_options={"class_": _SharedPoolSession})
-    security = Security(app, _Users(orm, SessionUser, None), login_form=_SignInForm)
+    # There is no model for roles: they are fixed, and a user's is a column.
+    users = _Users(orm, SessionUser, None)  # type: ignore[arg-type]
+    security = Security(app, users, login_form=_SignInForm)
     security.principal.skip_static = True
 
 
 def signed_in_user() -> SessionUser | None:
     is_fresh = time.time() - session.get("fs_paa", 0) < LIFETIME.total_seconds()
-    return current_user if is_fresh and current_user.is_authenticated else None  # type: ignore[return-value]
+    return current_user if is_fresh and current_user.is_authenticated else None
 
 
 def renew(user: SessionUser) -> None:

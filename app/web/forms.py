@@ -57,6 +57,8 @@ def read_amount(typed: str, currency: str) -> Money:
 class _TypedField(Field):  # type: ignore[misc]
     """Shows what was typed, and holds what it means."""
 
+    data: Any
+
     def __init__(self, label: str, *, required: bool = True, **options: Any) -> None:
         super().__init__(label, [InputRequired("Fill this in.") if required else Optional()], **options)
 

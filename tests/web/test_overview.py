@@ -4,13 +4,15 @@ from app import operations, tickets
 from app.books.verification import verify
 from app.money import Money
 
-PAYMENTS = """payment_id,order_id,gateway_ref,status,amount,currency,created_at
+PAYMENTS = """
 p1,101,,failed,450000,VND,2026-11-11 14:00:05
-p2,101,ch_2,captured,450000,VND,2026-11-11 14:00:40"""
-LINES = """line_id,type,gateway_ref,payment_id,order_id,gross,fee,net,currency,occurred_at,payout_id
+p2,101,ch_2,captured,450000,VND,2026-11-11 14:00:40
+"""
+LINES = """
 l1,charge,ch_1,,101,450000,9000,441000,VND,2026-11-11 14:00:06,po_1
 l2,charge,ch_2,,101,450000,9000,441000,VND,2026-11-11 14:00:41,po_1
-l3,charge,ch_3,,999,100000,0,100000,VND,2026-11-11 15:00:00,po_1"""
+l3,charge,ch_3,,999,100000,0,100000,VND,2026-11-11 15:00:00,po_1
+"""
 
 
 def test_an_empty_installation_shows_the_steps_and_each_leads_somewhere(signed_in):

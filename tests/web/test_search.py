@@ -74,3 +74,9 @@ def test_no_look_up_reads_all_the_payments(search, superuser, db, web_app):
         g.preferences, before = Preferences(), tx.value(read)
         assert len(lookups.search(tx, "4242").groups) == 4
         assert tx.value(read) - before < 50
+
+
+def test_a_charge_that_only_the_gateways_file_knows_is_found(search, imports):
+    imports.settlement("l9,charge,ch_9,,Z-109,900,0,900,VND,2026-11-11 14:00:06,po_1")
+    for term in ("l9", "ch_9", "Z-109"):
+        assert search(term).headers["Location"] == "/settlements/lines/1"

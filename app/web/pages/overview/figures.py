@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from app import ledger
 from app.db import Tx
 from app.money import Money
+from app.reconciliation.intake.standing import MATCH_COUNTS
 from app.web import context
 
 WATCHED_ACCOUNTS = {
@@ -108,13 +109,9 @@ def last_settlement(tx: Tx) -> Settlement | None:
     """The latest file that brought new lines. Its lines count as they stand now."""
     return tx.first(
         Settlement,
-        """
+        f"""
         SELECT id, name, imported_at, last_day, matched, matchable
-        FROM import, LATERAL (
-            SELECT coalesce(sum(line_count) FILTER (WHERE outcome = 'matched'), 0) AS matched,
-                   coalesce(sum(line_count), 0) AS matchable
-            FROM settlement_total WHERE import_id = import.id AND outcome NOT IN ('booked', 'opening')
-        ) lines
+        FROM import, LATERAL ({MATCH_COUNTS.format(import_id="import.id")}) lines
         WHERE kind = 'settlement' AND undone_at IS NULL AND covers_until IS NOT NULL AND new_count > 0
         ORDER BY id DESC LIMIT 1
         """,
