@@ -1,0 +1,89 @@
+"""Finds the files in a folder that nobody is still writing."""
+
+import fcntl
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+# Longer than a live transfer pauses between writes.
+QUIET_S = 2.0
+# Text that stops in the middle of a line is either cut short or saved without a last line end.
+UNTERMINATED_QUIET_S = 10.0
+
+_FINISHED_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".zip", ".pdf")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    path: Path
+    size_bytes: int
+    modified_ns: int
+
+    @classmethod
+    def at(cls, path: Path) -> "Arrival | None":
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            return cls(path, status.st_size, status.st_mtime_ns)
+        return None
+
+    def is_at_rest(self) -> bool:
+        return Arrival.at(self.path) == self and not _is_open_for_writing(self.path)
+
+
+def in_folder(folder: Path) -> list[Arrival]:
+    """By name. Until they have finished, programs hide a name or add a suffix such as `.part`."""
+    paths = (
+        path
+        for path in sorted(folder.iterdir())
+        if path.suffix.lower() in _FINISHED_SUFFIXES
+        and not path.name.startswith((".", "~"))
+        and path.is_file()
+    )
+    return [arrival for path in paths if (arrival := Arrival.at(path)) and arrival.size_bytes]
+
+
+def finished(arrivals: list[Arrival], stopping: threading.Event) -> list[Arrival]:
+    """Watches them for a moment, which needs no trust in the clock of whatever machine holds the folder."""
+    quiet_s = UNTERMINATED_QUIET_S if any(map(_stops_in_mid_line, arrivals)) else QUIET_S
+    if not arrivals or stopping.wait(quiet_s):
+        return []
+    return [arrival for arrival in arrivals if arrival.is_at_rest()]
+
+
+def _stops_in_mid_line(arrival: Arrival) -> bool:
+    with suppress(OSError), arrival.path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        # UTF-16 ends a line with a zero byte.
+        return arrival.path.suffix.lower() in _TEXT_SUFFIXES and file.read() not in b"\r\n\0"
+    return False
+
+
+def _is_open_for_writing(path: Path) -> bool:
+    """Linux refuses a read lease on such a file. Only its owner may ask, and only on a local disk."""
+    if sys.platform != "linux":
+        return False
+    try:
+        with path.open("rb") as file:
+            # A writer that comes during the lease signals us, and the default signal would end the process.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except BlockingIOError:
+        return not _is_on_network(path)
+    except OSError:
+        return False
+    return False
+
+
+def _is_on_network(path: Path) -> bool:
+    """NFS and SMB may refuse every lease, written to or not."""
+    device = path.stat().st_dev
+    mounts = Path("/proc/self/mountinfo").read_text(errors="replace").splitlines()
+    types = [
+        m.partition(" - ")[2] for m in mounts if m.split()[2] == f"{os.major(device)}:{os.minor(device)}"
+    ]
+    return any(kind.startswith(("nfs", "cifs", "smb")) for kind in types)

@@ -1,0 +1,87 @@
+"""From a file to the books, in one transaction."""
+
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from app import ledger
+from app.db import Tx
+from app.reconciliation.exports import ExportSummary, import_payments
+from app.reconciliation.intake import mappings, originals
+from app.reconciliation.intake.choices import Choices
+from app.reconciliation.readers.reading import read_file
+from app.reconciliation.settlements import SettlementSummary, import_settlement
+
+Summary = SettlementSummary | ExportSummary
+Covers = bool | tuple[date, date]
+
+_USUAL_GATEWAY = "stripe"
+
+
+class Watcher:
+    """Hears how an import is going. This one only remembers the warnings."""
+
+    def __init__(self) -> None:
+        self.warnings: list[str] = []
+
+    def warn(self, warnings: list[str]) -> None:
+        """Called before anything is booked."""
+        self.warnings = warnings
+
+    def advance(self, step: str, share: float) -> None:
+        """`share` of the `step` is done, from 0 to 1."""
+
+
+def import_file(
+    tx: Tx,
+    path: Path,
+    choices: Choices,
+    *,
+    source: originals.Source = "command",
+    watcher: Watcher | None = None,
+    covers: Covers = True,
+) -> Summary:
+    """Books a file that is on disk, and keeps it."""
+    watcher = watcher or Watcher()
+    summary = book(tx, path, originals.printable(path.name), choices, watcher, covers)
+    with path.open("rb") as content:
+        file_id = originals.keep(tx, content, name=path.name, source=source, choices=choices)
+    attach(tx, file_id, summary, watcher)
+    return summary
+
+
+def preview(tx: Tx, path: Path, choices: Choices, *, watcher: Watcher) -> Summary:
+    """The whole import, rolled back, so that the figures are the real ones."""
+    with tx.savepoint(roll_back=True):
+        return book(tx, path, originals.printable(path.name), choices, watcher)
+
+
+def book(tx: Tx, path: Path, name: str, choices: Choices, watcher: Watcher, covers: Covers = True) -> Summary:
+    records = read_file(
+        path,
+        choices.kind,
+        zone=ledger.calendar(tx).zone,
+        mapping=mappings.named(tx, choices.mapping, choices.kind) if choices.mapping else None,
+        saved=mappings.saved(tx),
+        stated=choices.stated,
+        progress=partial(watcher.advance, "Reading"),
+    )
+    watcher.warn(records.warnings)
+    gateway, progress = choices.gateway or records.gateway, partial(watcher.advance, "Matching and booking")
+    if choices.kind == "payments":
+        return import_payments(tx, records, gateway=gateway, name=name, progress=progress)
+    return import_settlement(
+        tx, records, gateway=gateway or _USUAL_GATEWAY, name=name, progress=progress, covers=covers
+    )
+
+
+def attach(tx: Tx, file_id: int, summary: Summary, watcher: Watcher) -> None:
+    tx.execute(
+        """
+        UPDATE original_file SET import_id = %(import_id)s, warnings = %(warnings)s, survey = NULL
+        WHERE id = %(id)s
+        """,
+        import_id=summary.import_id,
+        warnings=watcher.warnings,
+        id=file_id,
+    )

@@ -1,0 +1,138 @@
+"""Imports the files that appear in a folder, and leaves them where they are."""
+
+import hashlib
+from collections import Counter
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import structlog
+
+from app.db import Tx
+from app.reconciliation.intake import arrivals, importing, mappings, originals, refused
+from app.reconciliation.intake.arrivals import Arrival
+from app.reconciliation.intake.choices import Choices
+from app.reconciliation.readers.limits import check_size
+from app.reconciliation.readers.mapping import Mapping
+from app.reconciliation.readers.reading import kind_of
+from app.refusals import Conflict, Invalid, NotFound, Unavailable
+from app.runtime import Runtime
+
+Outcome = Literal["imported", "imported before", "refused", "still being written"]
+
+log = structlog.get_logger()
+
+
+class InboxUnreadable(Unavailable):
+    pass
+
+
+class _StillWritten(Exception):
+    pass
+
+
+def read_inbox(runtime: Runtime, inbox: Path) -> Counter[Outcome]:
+    """A file in a folder that has a mapping's name is read through that mapping."""
+    with runtime.db.transaction() as tx:
+        saved = mappings.saved(tx)
+        seen = {tuple(row) for row in tx.rows("SELECT name, size_bytes, modified_ns FROM inbox_file")}
+    folders = _folders(inbox, saved)
+    new = [
+        arrival
+        for folder in folders
+        for arrival in arrivals.in_folder(folder)
+        if (_name(arrival, inbox), arrival.size_bytes, arrival.modified_ns) not in seen
+    ]
+    ready = arrivals.finished(new, runtime.stopping)
+    outcomes: Counter[Outcome] = Counter({"still being written": len(new) - len(ready)})
+    chosen = {arrival: _choices(arrival, folders[arrival.path.parent], saved) for arrival in ready}
+    # Payments first, so that their lines open no tickets on the way.
+    for arrival in sorted(ready, key=lambda arrival: chosen[arrival].kind != "payments"):
+        if not runtime.stopping.is_set():
+            outcomes[_take(runtime, arrival, _name(arrival, inbox), chosen[arrival])] += 1
+    return +outcomes
+
+
+def _folders(inbox: Path, saved: list[Mapping]) -> dict[Path, Mapping | None]:
+    by_name = {mapping.name.lower(): mapping for mapping in saved}
+    try:
+        named = [path for path in inbox.iterdir() if path.name.lower() in by_name and path.is_dir()]
+    except OSError as error:
+        raise InboxUnreadable(
+            f"TRUEUP_SETTLEMENT_INBOX is {inbox}, which cannot be read: {error.strerror}."
+        ) from error
+    return {inbox: None} | {path: by_name[path.name.lower()] for path in named}
+
+
+def _name(arrival: Arrival, inbox: Path) -> str:
+    return originals.printable(str(arrival.path.relative_to(inbox)))
+
+
+def _choices(arrival: Arrival, mapping: Mapping | None, saved: list[Mapping]) -> Choices:
+    if mapping:
+        return Choices(kind=mapping.kind, mapping=mapping.name)
+    with suppress(Invalid, OSError):  # Importing it meets the same trouble, and records it.
+        return Choices(kind=kind_of(arrival.path, saved))
+    return Choices(kind="settlement")
+
+
+def _take(runtime: Runtime, arrival: Arrival, name: str, choices: Choices) -> Outcome:
+    try:
+        return runtime.db.run(partial(_import, arrival=arrival, name=name, choices=choices))
+    except _StillWritten:
+        return "still being written"
+    except (Invalid, Conflict, NotFound) as refusal:
+        return _refuse(runtime, arrival, name, str(refusal), until_changed=True)
+    except PermissionError:
+        # Putting that right does not change the file.
+        return _refuse(runtime, arrival, name, "Trueup is not allowed to read it.", until_changed=False)
+    except Unavailable:
+        raise
+    except Exception as error:
+        log.exception("file.failed", name=name)
+        why = f"Trueup hit a fault ({type(error).__name__}), which is in the worker's log. It will try again."
+        return _refuse(runtime, arrival, name, why, until_changed=False)
+
+
+def _refuse(runtime: Runtime, arrival: Arrival, name: str, why: str, *, until_changed: bool) -> Outcome:
+    if not arrival.is_at_rest():
+        return "still being written"
+    with runtime.db.transaction() as tx:
+        refused.record(tx, name, why)
+        if until_changed:
+            _remember(tx, arrival, name, was_refused=True)
+    return "refused"
+
+
+def _import(tx: Tx, arrival: Arrival, name: str, choices: Choices) -> Outcome:
+    is_new = not _was_imported(tx, arrival)
+    if is_new:
+        importing.import_file(tx, arrival.path, choices, source="inbox")
+    if not arrival.is_at_rest():
+        raise _StillWritten
+    _remember(tx, arrival, name, was_refused=False)
+    refused.resolve(tx, name)
+    return "imported" if is_new else "imported before"
+
+
+def _was_imported(tx: Tx, arrival: Arrival) -> bool:
+    """Even if that import was undone: the inbox must not bring back what a person took out."""
+    check_size(arrival.size_bytes)
+    with arrival.path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    query = "SELECT true FROM original_file WHERE sha256 = %(digest)s AND import_id IS NOT NULL LIMIT 1"
+    return bool(tx.value(query, digest=digest))
+
+
+def _remember(tx: Tx, arrival: Arrival, name: str, *, was_refused: bool) -> None:
+    tx.execute(
+        """
+        INSERT INTO inbox_file VALUES (%(name)s, %(size)s, %(modified)s, %(refused)s)
+        ON CONFLICT (name) DO UPDATE SET (name, size_bytes, modified_ns, refused) = ROW(excluded.*)
+        """,
+        name=name,
+        size=arrival.size_bytes,
+        modified=arrival.modified_ns,
+        refused=was_refused,
+    )

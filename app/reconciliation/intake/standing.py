@@ -1,0 +1,65 @@
+"""How imports stand now, read from totals and never from their lines."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from app import ledger
+from app.db import Tx
+
+# A line of one of these types should find a payment or a refund.
+MATCH_COUNTS = """
+    SELECT coalesce(sum(line_count) FILTER (WHERE outcome IN ('matched', 'differs', 'opening')), 0)
+               AS matched,
+           coalesce(sum(line_count) FILTER (WHERE outcome <> 'booked'), 0) AS matchable
+    FROM settlement_total WHERE import_id = {import_id}
+"""
+
+# Payouts and carried balances post apart from their lines.
+_TIE_OUT = """
+    SELECT currency, sum(lines)::bigint AS lines_minor, sum(posted)::bigint AS ledger_minor
+    FROM (
+        SELECT currency, net_minor - CASE WHEN type IN ('payout', 'carry') THEN gross_minor ELSE 0 END, 0
+        FROM settlement_total WHERE import_id = {import_id}
+        UNION ALL
+        SELECT e.currency, 0, e.signed_minor
+        FROM import_journal own JOIN journal j ON j.id = own.journal_id
+        JOIN signed_entry e ON e.journal_id = j.id
+        WHERE own.import_id = {import_id} AND j.kind = 'settlement' AND e.code = 'gateway_balance'
+    ) AS side (currency, lines, posted)
+    GROUP BY currency
+"""
+TIES_OUT = f"SELECT coalesce(bool_and(lines_minor = ledger_minor), true) FROM ({_TIE_OUT}) AS tie"
+
+
+@dataclass(frozen=True, slots=True)
+class TieOut:
+    """What an import's new lines added to the gateway's balance, by the file and by the ledger."""
+
+    currency: str
+    lines_minor: int
+    ledger_minor: int
+
+
+def tie_outs(tx: Tx, import_id: int) -> list[TieOut]:
+    return tx.all(TieOut, f"{_TIE_OUT.format(import_id='%(id)s')} ORDER BY currency", id=import_id)
+
+
+def open_tickets_by_day(tx: Tx, days: int) -> dict[date, int]:
+    """How many were open at the end of each of the last days, counted back from those open now."""
+    calendar = ledger.calendar(tx)
+    today = calendar.day_of(tx.now)
+    changes = dict(
+        tx.rows(
+            """
+            SELECT (at AT TIME ZONE %(zone)s)::date AS day, sum(change)::int AS change FROM (
+                SELECT opened_at, 1 FROM ticket WHERE opened_at >= %(since)s
+                UNION ALL SELECT closed_at, -1 FROM ticket WHERE closed_at >= %(since)s
+            ) AS event (at, change) GROUP BY 1
+            """,
+            zone=calendar.zone.key,
+            since=calendar.start_of(today - timedelta(days=days)),
+        )
+    )
+    open_now = tx.value("SELECT count(*) FROM ticket WHERE closed_at IS NULL")
+    shown = [today - timedelta(days=back) for back in reversed(range(days))]
+    return {day: open_now - sum(change for later, change in changes.items() if later > day) for day in shown}

@@ -1,0 +1,9 @@
+"""Getting files in, and what became of them."""
+
+from flask import Blueprint
+
+from app.web.pages.settlements import fees, imports, lines, mappings, overview, uploads
+
+blueprint = Blueprint("settlements", __name__)
+for page in (overview, uploads, mappings, imports, lines, fees):
+    blueprint.register_blueprint(page.blueprint)

@@ -1,0 +1,74 @@
+"""The fees agreed with gateways."""
+
+from decimal import Decimal
+
+from flask import Blueprint, render_template, url_for
+from flask.typing import ResponseReturnValue
+from wtforms import StringField
+from wtforms.validators import Regexp
+
+from app.access import Permission
+from app.db import Tx
+from app.reconciliation import fees
+from app.reconciliation.readers.records import gateway_name
+from app.web import context, formats, forms
+from app.web.actions import Done, submit
+from app.web.guard import requires
+
+blueprint = Blueprint("fees", __name__, url_prefix="/settlements/fees")
+
+
+class FeeForm(forms.Form):
+    currency = StringField(
+        "Currency",
+        [Regexp(r"^[A-Z]{3}$", message="Give its code, such as USD.")],
+        filters=[lambda typed: (typed or "").strip().upper()],
+        description="That the gateway settles in.",
+    )
+    percent = StringField(
+        "Percent",
+        [Regexp(r"^(100|[0-9]{1,2}(\.[0-9]{1,6})?)$", message="Give a number from 0 to 100, such as 2.9.")],
+        filters=[lambda typed: (typed or "").replace(",", ".").strip(" %")],
+    )
+    fixed = forms.AmountField("Fixed part", required=False)
+    tolerance = forms.AmountField("Tolerance", required=False, description="One minor unit, unless you say.")
+    gateway = forms.line("Gateway", required=False, max_length=40, description="Empty for every gateway.")
+    since = forms.DayField(
+        "From", required=False, description="Give a day to check lines that are booked already."
+    )
+
+    def schedule(self) -> fees.FeeSchedule:
+        amounts = {
+            f"{name}_minor": self[name].data.minor
+            for name in ("fixed", "tolerance")
+            if self[name].data is not None
+        }
+        gateway = gateway_name(self.gateway.data) if self.gateway.data else None
+        return fees.FeeSchedule(
+            self.currency.data, Decimal(self.percent.data), gateway=gateway, since=self.since.data, **amounts
+        )
+
+
+@blueprint.get("")
+@requires(Permission.READ)
+def index() -> str:
+    return _page(FeeForm())
+
+
+@blueprint.post("")
+@requires(Permission.KEEP_BOOKS)
+def save() -> ResponseReturnValue:
+    form = FeeForm()
+
+    def set_fee(tx: Tx) -> Done:
+        opened = fees.set_fee(tx, form.schedule())
+        outside = f" {formats.count(opened, 'booked charge')} outside it got a ticket." if opened else ""
+        return Done(f"The fee is set.{outside}", url_for(".index"))
+
+    return submit(form, set_fee) or _page(form)
+
+
+def _page(form: FeeForm) -> str:
+    with context.reading() as tx:
+        schedules = fees.schedules(tx)
+    return render_template("settlements/fees.html", schedules=schedules, form=form)

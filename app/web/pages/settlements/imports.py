@@ -1,0 +1,90 @@
+"""One import: its totals, its lines, its original file, and undoing it."""
+
+from urllib.parse import quote
+
+from flask import Blueprint, Response, render_template
+from flask.typing import ResponseReturnValue
+
+from app import approvals, audit
+from app.access import Permission
+from app.approvals.actions.undo_import import UndoImport
+from app.db import Tx
+from app.reconciliation import imports
+from app.reconciliation.intake import originals, standing
+from app.web import context, forms, requesting
+from app.web.guard import requires
+from app.web.lists import wants_csv
+from app.web.pages.settlements.lines import LINES
+
+blueprint = Blueprint("imports", __name__, url_prefix="/settlements/<int:import_id>")
+
+_JOURNALS_SHOWN = 12
+
+
+class UndoForm(forms.Form):
+    reason = forms.paragraph("Reason")
+
+
+@blueprint.get("")
+@requires(Permission.READ)
+def show(import_id: int) -> ResponseReturnValue:
+    with context.reading() as tx:
+        taken = imports.get_import(tx, import_id)
+        span = {"first_line": taken.first_line_id, "last_line": taken.last_line_id}
+        values = {} if wants_csv() else {"page": LINES.page(tx, **span), **_details(tx, import_id)}
+    return (
+        LINES.export(**span)
+        if wants_csv()
+        else render_template("settlements/import.html", taken=taken, **values)
+    )
+
+
+@blueprint.get("/original")
+@requires(Permission.EXPORT)
+def original(import_id: int) -> Response:
+    with context.runtime().db.transaction(context.user().email) as tx:
+        file = originals.of_import(tx, import_id)
+        if file is None:
+            raise originals.NoSuchFile(f"No file is kept for import {import_id}.")
+        audit.record(tx, "file.exported", f"import:{import_id}", name=file.name)
+    pieces = originals.content(context.runtime().db, file)
+    response = Response(
+        pieces, mimetype="application/octet-stream", headers={"Content-Length": str(file.size_bytes)}
+    )
+    response.headers["Content-Disposition"] = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
+    return response
+
+
+@blueprint.route("/undo", methods=["GET", "POST"])
+@requires(Permission.IMPORT)
+def undo(import_id: int) -> ResponseReturnValue:
+    form = UndoForm()
+
+    with context.reading() as tx:
+        taken = imports.get_import(tx, import_id)
+    reviewed = requesting.review(form, lambda _: UndoImport(import_id=import_id, reason=form.reason.data))
+    return reviewed or render_template("settlements/undo.html", taken=taken, form=form)
+
+
+def _details(tx: Tx, import_id: int) -> dict[str, object]:
+    return {
+        "original": originals.of_import(tx, import_id),
+        "totals": imports.totals(tx, import_id),
+        "counts": tx.rows(standing.MATCH_COUNTS.format(import_id="%(id)s"), id=import_id)[0],
+        "tie_outs": standing.tie_outs(tx, import_id),
+        "open_tickets": tx.value(
+            "SELECT count(*) FROM ticket WHERE import_id = %(id)s AND closed_at IS NULL", id=import_id
+        ),
+        "earlier": tx.rows(
+            "SELECT * FROM import_overlap WHERE import_id = %(id)s ORDER BY earlier_id", id=import_id
+        ),
+        "journals": tx.rows(
+            """
+            SELECT journal_id, count(*) OVER () AS of FROM import_journal WHERE import_id = %(id)s
+            ORDER BY journal_id LIMIT %(shown)s
+            """,
+            id=import_id,
+            shown=_JOURNALS_SHOWN,
+        ),
+        "requests": approvals.waiting_on(tx, f"import:{import_id}"),
+    }

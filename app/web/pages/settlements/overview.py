@@ -1,0 +1,133 @@
+"""Which days have a file, how each import went, and whether discrepancies are shrinking."""
+
+from calendar import Calendar
+from collections.abc import Iterable
+from datetime import date, timedelta
+from typing import Any
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from app.access import Permission
+from app.db import Tx
+from app.reconciliation import coverage
+from app.reconciliation.intake import originals, refused, standing
+from app.web import context, formats
+from app.web.actions import Done, act
+from app.web.charts import Chart, Point
+from app.web.forms import read_day
+from app.web.guard import requires
+from app.web.lists import Column, Filter, Listing, choice, wants_csv
+
+blueprint = Blueprint("overview", __name__, url_prefix="/settlements")
+
+_TREND_DAYS = 30
+
+IMPORTS = Listing(
+    "imports",
+    f"""
+    SELECT i.*, counts.*, ({standing.TIES_OUT.format(import_id="i.id")}) AS ties_out,
+           (SELECT count(*) FROM ticket WHERE import_id = i.id AND closed_at IS NULL) AS open_tickets
+    FROM import i, LATERAL ({standing.MATCH_COUNTS.format(import_id="i.id")}) AS counts
+    """,
+    columns=[
+        Column("id", "Import", "number", only="csv"),
+        Column("name", "File", link=lambda row: f"/settlements/{row.id}"),
+        Column("kind", "Kind", only="csv"),
+        Column(
+            "gateway", "From", value=lambda row: row.gateway if row.kind == "settlement" else "Our payments"
+        ),
+        Column("first_day", "Days", "custom", wide_only=True),
+        Column("last_day", "Last day", "day", only="csv"),
+        Column("row_count", "Rows", "number"),
+        Column("new_count", "New", "number", wide_only=True),
+        Column("matched", "Matched", "custom"),
+        Column("matchable", "Could match", "number", only="csv"),
+        Column("open_tickets", "Open tickets", "number", link=lambda row: _tickets_url(row)),
+        Column("tie_out", "Tie-out", "status", value=lambda row: _tie_out(row)),
+        Column("imported_at", "Imported", "time", wide_only=True),
+        Column("imported_by", "By", only="csv"),
+    ],
+    filters=[
+        choice("kind", "Kind", {"settlement": "Settlement files", "payments": "Our payments"}),
+        choice("gateway", "Gateway", lambda tx: {name: name for name in _gateways(tx)}),
+        Filter(
+            "day", "Holds the day", "%(day)s BETWEEN first_day AND last_day", read=read_day, input_type="date"
+        ),
+    ],
+    sort="-id",
+)
+
+
+@blueprint.get("")
+@requires(Permission.READ)
+def index() -> ResponseReturnValue:
+    if wants_csv():
+        return IMPORTS.export()
+    with context.reading() as tx:
+        trend = standing.open_tickets_by_day(tx, _TREND_DAYS)
+        values = {
+            "page": IMPORTS.page(tx),
+            "waiting": originals.waiting(tx),
+            "refused": refused.standing(tx),
+            **_months(tx),
+        }
+    points = [
+        Point(formats.short_day(day), count, formats.count(count, "ticket")) for day, count in trend.items()
+    ]
+    return render_template("settlements/index.html", trend=Chart(points), **values)
+
+
+@blueprint.post("/refused/<int:refusal_id>/dismiss")
+@requires(Permission.IMPORT)
+def dismiss(refusal_id: int) -> ResponseReturnValue:
+    def end(tx: Tx) -> Done:
+        refused.dismiss(tx, refusal_id)
+        return Done("Dismissed. The file is read again if it changes.", "/settlements")
+
+    return act(end)
+
+
+def _months(tx: Tx) -> dict[str, object]:
+    """The month that the URL names, or this one, after the month before it."""
+    typed = request.args.get("month")
+    second = (read_day(f"{typed}-01") if typed else context.calendar().day_of(tx.now)).replace(day=1)
+    first, following = (
+        (second - timedelta(days=1)).replace(day=1),
+        (second + timedelta(days=31)).replace(day=1),
+    )
+    last = following - timedelta(days=1)
+    return {
+        "months": {
+            month: Calendar().monthdatescalendar(month.year, month.month) for month in (first, second)
+        },
+        "earlier": f"{first:%Y-%m}",
+        "later": f"{following:%Y-%m}",
+        "covered": _by_day(
+            (g, day) for g, days in coverage.covered_days(tx, first, last).items() for day in days
+        ),
+        "missing": _by_day(
+            (gap.gateway or "any gateway", gap.day) for gap in coverage.days_with_no_file(tx, first, last)
+        ),
+    }
+
+
+def _by_day(gateway_days: Iterable[tuple[str, date]]) -> dict[date, list[str]]:
+    gateways: dict[date, list[str]] = {}
+    for gateway, day in sorted(gateway_days):
+        gateways.setdefault(day, []).append(gateway)
+    return gateways
+
+
+def _gateways(tx: Tx) -> list[str]:
+    return tx.column("SELECT DISTINCT gateway FROM import WHERE gateway IS NOT NULL ORDER BY 1")
+
+
+def _tickets_url(row: Any) -> str | None:
+    return f"/tickets?import={row.id}" if row.open_tickets else None
+
+
+def _tie_out(row: Any) -> str | None:
+    if row.undone_at:
+        return "undone"
+    return None if row.kind == "payments" else "ties_out" if row.ties_out else "out_of_balance"

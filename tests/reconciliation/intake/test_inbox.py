@@ -1,0 +1,105 @@
+import sys
+from dataclasses import replace
+
+import pytest
+
+from app.reconciliation import corrections
+from app.reconciliation.intake import arrivals, importing, mappings, refused
+from app.reconciliation.readers.mapping import Mapping
+from jobs.settlements import job
+from tests.support.files import ORDER_101_BALANCES, ORDER_101_LINES, ORDER_101_PAYMENTS
+
+FIRST_LINE = ORDER_101_LINES.partition("l2")[0]
+
+
+@pytest.fixture
+def inbox(tmp_path, monkeypatch):
+    monkeypatch.setattr(arrivals, "QUIET_S", 0)
+    monkeypatch.setattr(arrivals, "UNTERMINATED_QUIET_S", 0)
+    (tmp_path / "inbox").mkdir()
+    return tmp_path / "inbox"
+
+
+@pytest.fixture
+def runtime(runtime, inbox):
+    return replace(runtime, settings=runtime.settings.model_copy(update={"settlement_inbox": inbox}))
+
+
+def imported(db):
+    return db.run(lambda tx: tx.column("SELECT name FROM import ORDER BY id"))
+
+
+def test_one_run_imports_what_was_just_dropped_payments_first(trueup, inbox, books, db):
+    (inbox / "a.csv").write_text(ORDER_101_LINES)
+    (inbox / "b.CSV").write_text(ORDER_101_PAYMENTS)
+    trueup("jobs", "run", "settlements")
+    assert imported(db) == ["b.CSV", "a.csv"]
+    assert books.balances() == ORDER_101_BALANCES
+
+
+def test_a_file_is_imported_once_even_if_it_is_copied_or_undone(runtime, inbox, books, db):
+    (inbox / "a.csv").write_text(ORDER_101_LINES)
+    assert job.run(runtime) == "Files: 1 imported."
+    assert job.run(runtime) is None
+    db.run(lambda tx: corrections.undo_import(tx, 1, "The wrong account's file"))
+    (inbox / "copy.csv").write_text(ORDER_101_LINES)
+    assert job.run(runtime) == "Files: 1 imported before."
+    assert books.balances() == {}
+
+
+def test_a_file_under_a_temporary_name_is_left_alone(runtime, inbox):
+    for name in ("a.csv.part", ".a.csv", "~$a.xlsx", "a.csv.crdownload"):
+        (inbox / name).write_text(FIRST_LINE)
+    (inbox / "empty.csv").touch()
+    assert job.run(runtime) is None
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux says that a file is open.")
+def test_a_file_waits_while_its_writer_has_it_open(runtime, inbox):
+    with (inbox / "a.csv").open("w") as file:
+        print(FIRST_LINE, end="", file=file, flush=True)
+        assert job.run(runtime) == "Files: 1 still being written."
+    assert job.run(runtime) == "Files: 1 imported."
+
+
+def test_a_file_waits_while_it_grows(runtime, inbox, monkeypatch, db):
+    (inbox / "a.csv").write_text(FIRST_LINE)
+    monkeypatch.setattr(runtime.stopping, "wait", lambda _: not (inbox / "a.csv").write_text(ORDER_101_LINES))
+    assert job.run(runtime) == "Files: 1 still being written."
+    assert imported(db) == []
+
+
+def test_a_file_that_grows_during_its_import_is_rolled_back(runtime, inbox, monkeypatch, db):
+    (inbox / "a.csv").write_text(FIRST_LINE)
+    monkeypatch.setattr(importing, "attach", lambda *_: (inbox / "a.csv").write_text(ORDER_101_LINES))
+    assert job.run(runtime) == "Files: 1 still being written."
+    assert imported(db) == []
+
+
+def test_a_refused_file_stops_no_other_and_stands_until_it_is_put_right(runtime, inbox, db):
+    (inbox / "a.csv").write_text(ORDER_101_LINES[:-30])
+    (inbox / "b.csv").write_text(FIRST_LINE)
+    assert job.run(runtime) == "Files: 1 refused, 1 imported."
+    (standing,) = db.run(refused.standing)
+    assert (standing.name, standing.message[:5]) == ("a.csv", "Row 3")
+    assert job.run(runtime) is None
+
+    (inbox / "a.csv").write_text(ORDER_101_LINES)
+    assert job.run(runtime) == "Files: 1 imported."
+    assert db.run(refused.standing) == []
+
+
+def test_saving_a_mapping_lets_in_the_files_that_needed_it(runtime, inbox, db):
+    (inbox / "bank").mkdir()
+    (inbox / "bank" / "b.csv").write_text("Day,Sum,Other,Columns\n2026-11-12,6,x,y\n")
+    (inbox / "a.csv").write_text("Day,Sum,Memo\n2026-11-11,5,x\n")
+    assert job.run(runtime) == "Files: 1 refused."
+    columns, made_for = {"time": "Day", "net": "Sum"}, ["Day", "Sum", "Memo"]
+    bank = Mapping(name="Bank", kind="settlement", columns=columns, currency="EUR", made_for=made_for)
+    db.run(lambda tx: mappings.save(tx, bank))
+    assert job.run(runtime) == "Files: 2 imported."
+
+
+def test_a_missing_inbox_is_an_error(trueup, inbox):
+    inbox.rmdir()
+    assert "TRUEUP_SETTLEMENT_INBOX" in trueup.refused("jobs", "run", "settlements")
