@@ -13,7 +13,7 @@ from app.payments.evidence.findings import apply_finding, payment_of
 from app.payments.evidence.intents import close_unpaid
 from app.payments.operations import open_operation
 from app.payments.reading import lock_payment, refunds_of_payment
-from app.payments.records import Payment, Status
+from app.payments.records import UNDECIDED, Payment, Status
 from app.payments.refund_outcomes import outside_refund
 from app.payments.restore import catching_up_since
 from app.payments.sending.holds import queue_cancel
@@ -105,7 +105,8 @@ def _adopt_payment(runtime: Runtime, found: Intent | Session, tx: Tx) -> bool:
 def _recreate(tx: Tx, gateway: str, found: Intent | Session) -> Payment:
     """An order took a new payment only once the one before had let it go, so the newest is the active one."""
     payment_id, order_id = found.metadata["payment_id"], found.metadata["order_id"]
-    active = [held for held in lock_order(tx, order_id) if held.origin == "api" and held.holds_order]
+    ours = [held for held in lock_order(tx, order_id) if held.origin == "api"]
+    active = [held for held in ours if held.status in UNDECIDED or held.standing == "sale"]
     superseded = any(held.status == "captured" or held.id > payment_id for held in active)
     for earlier in () if superseded else active:
         _close_at_gateway(tx, close_unpaid(tx, earlier, "canceled", "Replaced by a later payment"))

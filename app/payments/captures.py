@@ -44,7 +44,7 @@ class Capture:
     intent_ref: str | None = None
     charge_ref: str | None = None
     card_last4: str | None = None
-    # The shop itself reports it, so it is not late even if the payment had been given up.
+    # The shop itself reports it, so an imported payment that had been given up is not late.
     known_to_shop: bool = False
 
 
@@ -60,7 +60,8 @@ def capture_locked(tx: Tx, order: Locked, capture: Capture) -> Payment:
     if capture.amount.currency != payment.currency:
         raise CurrencyDiffers(f"Payment {payment.id} is for {payment.amount}, not {capture.amount}.")
 
-    given_up = payment.status in UNPAID and not capture.known_to_shop
+    # An order that Trueup freed may have taken another payment, whatever the shop's own record says.
+    given_up = payment.status in UNPAID and (payment.origin == "api" or not capture.known_to_shop)
     paid_by = _paid_by(order, capture.amount, given_up=given_up)
     standing: Standing = "duplicate" if paid_by else "late" if given_up else "sale"
     payment = change_payment(
@@ -88,8 +89,11 @@ def mark_duplicate(tx: Tx, payment_id: str, *, paid_by: str) -> Payment:
     return _make_duplicate(tx, lock_payment(tx, payment_id).payment, paid_by=paid_by)
 
 
-def keep_capture(tx: Tx, payment_id: str) -> Payment:
-    """Makes a sale of what a late capture or a duplicate still owes. Only a late capture ships its order."""
+def keep_capture(tx: Tx, payment_id: str, *, known_to_shop: bool = False) -> Payment:
+    """Makes a sale of what a late capture or a duplicate still owes.
+
+    Only a late capture ships its order, and not one that the shop itself has since reported as captured.
+    """
     payment = lock_payment(tx, payment_id).payment
     if payment.standing == "kept":
         return payment
@@ -108,7 +112,7 @@ def keep_capture(tx: Tx, payment_id: str) -> Payment:
         ticket_id=ticket.id,
     )
     tickets.release(tx, ticket.id, ticket.held, journal_id=journal_id, resolution="Kept as a sale")
-    event = "captured" if payment.standing == "late" else None
+    event = "captured" if payment.standing == "late" and not known_to_shop else None
     return change_payment(tx, replace(payment, standing="kept"), f"Kept {ticket.held} as a sale", event=event)
 
 

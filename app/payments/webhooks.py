@@ -122,15 +122,16 @@ def _note_card(tx: Tx, payment: Payment, found: Finding) -> None:
 
 
 def _mark_if_applied(tx: Tx, event: Event, payment: Payment) -> bool:
+    """It was, if this transaction has added to the payment's timeline."""
     return bool(
         tx.execute(
             """
             UPDATE webhook SET applied = true
             WHERE event_ref = %(ref)s
-              AND EXISTS (SELECT FROM timeline WHERE payment_id = %(payment_id)s AND at = %(now)s)
+              AND EXISTS (
+                  SELECT FROM timeline WHERE payment_id = %(payment_id)s AND xmin = pg_current_xact_id()::xid)
             """,
             ref=event.ref,
             payment_id=payment.id,
-            now=tx.now,
         )
     )

@@ -105,3 +105,14 @@ def test_postgresql_refuses_to_forget_a_capture_that_is_in_the_books(db, sales):
     forget = "UPDATE payment SET status = 'failed', standing = NULL, captured_at = NULL, captured_minor = 0"
     with pytest.raises(RefusedByDatabase, match="from captured to failed"):
         db.run(lambda tx: tx.execute(forget))
+
+
+@pytest.mark.parametrize(("origin", "standing"), [("import", "sale"), ("api", "late")])
+def test_what_the_shop_itself_reports_as_captured_is_not_shipped_again(db, sales, books, origin, standing):
+    failed = sales.attempt("20.00 USD", origin=origin)
+    with db.transaction() as tx:
+        reported = payments.Capture(failed.amount, tx.now, "an export", known_to_shop=True)
+        assert payments.record_capture(tx, failed.id, reported).standing == standing
+        if standing == "late":
+            payments.keep_capture(tx, failed.id, known_to_shop=True)
+    assert (books.balances()["sales"], "payment.captured" in sales.events()) == ("20.00 USD", False)

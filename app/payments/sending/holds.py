@@ -41,10 +41,11 @@ def _is_on_hosted_page(payment: Payment) -> bool:
 
 def _send(turn: Turn) -> Step:
     payment, operation, gateway = turn.payment, turn.operation, turn.runtime.gateway
-    key = f"{payment.id}:{operation.kind}:{operation.lease}"
-    if operation.kind == "capture":
+    action = "expire" if _is_on_hosted_page(payment) else operation.kind
+    key = f"{payment.id}:{action}:{operation.lease}"
+    if action == "capture":
         return turn.send(gateway.capture_request(key, str(payment.intent_ref), operation.amount), _after_send)
-    if _is_on_hosted_page(payment):
+    if action == "expire":
         return turn.send(gateway.expire_request(key, str(payment.session_ref)), _after_send)
     return turn.send(gateway.cancel_request(key, str(payment.intent_ref)), _after_send)
 
@@ -62,19 +63,14 @@ def _after_look_up(turn: Turn, outcome: Answered[Intent | Session] | Refused) ->
     return _send(turn)
 
 
-def _after_refusal(refusal: Refused, turn: Turn, outcome: Answered[Intent | Session] | Refused) -> None:
+def _after_refusal(refusal: Refused, turn: Turn, _looked_up: Answered[Intent | Session] | Refused) -> Next:
     operation, payment = turn.operation, turn.payment
-    text = f"The gateway refused the {operation.kind}: {refusal.message}"
-    if (
-        isinstance(outcome, Answered)
-        and isinstance(outcome.value, Session)
-        and payment.status == "authorized"
-    ):
+    if refusal.call.operation == "expire_session" and payment.status == "authorized":
         # The page was paid just before it could expire, so there is now a hold to cancel.
-        turn.rest(refusal.code)
-    elif (operation.kind, operation.state) == ("capture", "sending"):
-        timeline.record(turn.tx, payment.id, text)
-        turn.operation = open_operation(turn.tx, payment.id, "charge", payment.amount, state="waiting")
-        turn.rest(text)
-    else:
-        turn.stuck(text)
+        return _send(turn)
+    text = f"The gateway refused the {operation.kind}: {refusal.message}"
+    if (operation.kind, operation.state) != ("capture", "sending"):
+        return turn.stuck(text)
+    timeline.record(turn.tx, payment.id, text)
+    turn.operation = open_operation(turn.tx, payment.id, "charge", payment.amount, state="waiting")
+    return turn.rest(text)

@@ -23,7 +23,7 @@ def begin_refund(turn: Turn) -> Next:
     if refund.refund_ref:
         return turn.ask(partial(turn.runtime.gateway.get_refund, refund.refund_ref), _after_poll)
     if turn.operation.state == "unknown":
-        return _list(turn, _resend)
+        return _list(turn, partial(_resend, refunds))
     is_replacement = any(other.status in ("failed", "returned") and other.sent_at for other in refunds)
     if is_replacement or (turn.payment.origin, turn.payment.standing) != ("api", "sale"):
         return _list(turn, partial(_check, refunds))
@@ -78,11 +78,12 @@ def _check(known: list[Refund], turn: Turn, listed: Listed) -> Next:
     return safeguards.confirm_duplicate(turn, _send) if turn.payment.standing == "duplicate" else _send(turn)
 
 
-def _resend(turn: Turn, _listed: Listed) -> Next:
+def _resend(known: list[Refund], turn: Turn, listed: Listed) -> Next:
     sent_for_s = (turn.tx.now - (turn.operation.sent_at or turn.tx.now)).total_seconds()
     if sent_for_s >= turn.runtime.settings.gateway_key_ttl_s:
         return turn.stuck("The gateway does not list this refund, and its key is too old to send again.")
-    return _send(turn)
+    # With no request stored, it was still queued in the backup that has been restored.
+    return _send(turn) if turn.operation.request else _check(known, turn, listed)
 
 
 def _send(turn: Turn) -> Next:

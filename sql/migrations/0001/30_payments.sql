@@ -147,6 +147,7 @@ CREATE TABLE operation (
     UNIQUE NULLS NOT DISTINCT (payment_id, refund_id)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000);
 CREATE INDEX operation_by_refund ON operation (refund_id) WHERE refund_id IS NOT NULL;
+CREATE INDEX operation_by_due ON operation (next_check_at);
 CREATE INDEX operation_by_turn ON operation ((CASE state WHEN 'queued' THEN 1 WHEN 'waiting' THEN 2 ELSE 0 END), created_at);
 
 -- State changes and people's notes. An imported payment has none until something happens to it here.

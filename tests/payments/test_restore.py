@@ -1,0 +1,116 @@
+"""A second, older database stands for the restored backup."""
+
+from contextlib import closing
+
+import pytest
+
+from app import payments
+from app.db import Database
+from app.payments.adoption import catch_up
+from app.payments.restore import CatchingUp, begin_catch_up, catching_up_since
+from app.refusals import Unavailable
+from app.runtime import Runtime
+from tests.support.books import Books
+
+BACKED_UP = ("payment", "checkout", "refund", "operation", "idempotency_key")
+
+
+@pytest.fixture
+def back_up(shop, db, cluster, clock):
+    """Copies the payments as they stand, and returns the shop that a restore of that copy gives."""
+    with cluster.database() as url, closing(Database(url, clock=clock)) as restored:
+
+        def back_up():
+            with db.transaction() as source, restored.transaction() as target:
+                for table in BACKED_UP:
+                    target.execute(
+                        f"""INSERT INTO {table} OVERRIDING SYSTEM VALUE
+                            SELECT * FROM json_populate_recordset(NULL::{table}, %(rows)s)""",
+                        rows=source.value(f"SELECT json_agg(t)::text FROM {table} t"),
+                    )
+                target.execute("ALTER TABLE operation ALTER id RESTART 1000")
+                begin_catch_up(target, target.now)
+            return type(shop)(Runtime(shop.runtime.settings, restored), shop.simulator, clock)
+
+        yield back_up
+        Books(restored).assert_tied_out()
+
+
+def test_nothing_is_written_or_sent_until_the_catch_up_is_done(shop, faults, back_up):
+    faults.next("confirm", "rate_limited")
+    shop.pay()
+    shop.pay(order="declined", card="pm_card_chargeDeclined")
+    restored = back_up()
+    faults.next("list_intents", "bad_gateway", times=5)
+    with pytest.raises(Unavailable):
+        catch_up(restored.runtime)
+    with pytest.raises(CatchingUp):
+        restored.pay(order="102")
+    with pytest.raises(CatchingUp):
+        restored.deliver()
+    assert (restored.sweep(), shop.charges()) == (0, [])
+    catch_up(restored.runtime)
+    assert (restored.sweep(), shop.charges(), catch_up(restored.runtime)) == (1, [2000], None)
+
+
+def test_retried_requests_charge_and_refund_nothing_twice(shop, simulator, back_up):
+    older = shop.pay(order="older")
+    restored = back_up()
+    shop.pay(card="pm_card_chargeDeclined", key="declined")
+    paid = shop.pay(key="paid")
+    refunds = [shop.refund(payment, 500, key=key) for key, payment in (("r1", paid), ("r2", older))]
+    hosted = shop.pay_on_page(order="hosted", key="hosted")
+    simulator.intents.plant("99.00 USD", {"payment_id": "theirs", "order_id": "7"})
+
+    catch_up(restored.runtime)
+
+    assert restored.pay(key="paid").body["id"] == restored.pay().body["id"] == paid.body["id"]
+    assert restored.pay(card="pm_card_chargeDeclined", key="declined").body["status"] == "canceled"
+    assert (
+        restored.pay_on_page(order="hosted", key="hosted").body["redirect_url"] == hosted.body["redirect_url"]
+    )
+    assert restored.refund(paid, 500, key="r1").body["id"] == refunds[0].body["id"]
+    assert restored.refund(older, 500, key="r2").body["status"] == "succeeded"
+    restored.sweep()
+    assert (shop.charges(), shop.refunds()) == ([2000, 2000, 9900], [500, 500])
+    assert restored.operations() == [("charge", "waiting")]
+
+
+def test_a_payment_that_was_replaced_since_the_backup_is_not_charged(shop, faults, back_up):
+    faults.next("create_intent", "rate_limited")
+    first = shop.pay()
+    restored = back_up()
+    shop.cancel(first)
+    second = shop.pay()
+    catch_up(restored.runtime)
+    restored.sweep()
+    assert (restored.now(first).status, restored.now(second).standing, shop.charges()) == (
+        "canceled",
+        "sale",
+        [2000],
+    )
+
+
+def test_an_adopted_intent_that_was_never_confirmed_is_canceled(shop, faults, back_up):
+    restored = back_up()
+    faults.next("confirm", "lost_request")
+    lost = shop.pay()
+    catch_up(restored.runtime)
+    restored.sweep()
+    assert (restored.now(lost).status, shop.charges()) == ("canceled", [])
+
+
+def test_a_refund_that_was_queued_in_the_backup_is_not_sent_again(shop, sales, back_up):
+    refund = sales.request_refund(shop.now(shop.pay()), "5.00 USD")
+    restored = back_up()
+    shop.sweep()
+    restored.clock.advance(days=2)
+    catch_up(restored.runtime)
+    restored.sweep()
+    assert restored.runtime.db.run(lambda tx: payments.get_refund(tx, refund.id)).status == "succeeded"
+    assert shop.refunds() == [500]
+
+
+def test_books_that_only_reconcile_have_nothing_to_catch_up_with(db, runtime):
+    db.run(lambda tx: begin_catch_up(tx, tx.now))
+    assert (catch_up(runtime), db.run(catching_up_since)) == (0, None)

@@ -1,0 +1,163 @@
+"""Payments that wait: for the shop's capture, for the customer, or for a bank."""
+
+import pytest
+
+from app.payments.serving.changes import CannotCancel, CannotCapture, CaptureExceedsHold
+
+
+@pytest.fixture(params=["deliver", "sweep"])
+def hear(request, shop):
+    """News comes by webhook or, if that is lost, by polling."""
+    return getattr(shop, request.param)
+
+
+def test_part_of_a_hold_is_captured(shop, books, sales):
+    held = shop.pay(capture=False)
+    assert (held.body["status"], books.balances()) == ("authorized", {})
+    with pytest.raises(CaptureExceedsHold):
+        shop.capture(held, 2001)
+    assert (shop.capture(held, 1500).outcome, shop.capture(held).body["captured_minor"]) == ("found", 1500)
+    assert not any(shop.deliver(reverse=True))
+    assert (books.balances()["sales"], books.open_tickets()) == ("15.00 USD", [])
+    assert sales.events() == ["payment.authorized", "payment.captured"]
+    with pytest.raises(CannotCancel):
+        shop.cancel(held)
+
+
+def test_a_canceled_hold_frees_its_order(shop):
+    held = shop.pay(capture=False)
+    assert shop.cancel(held).body["status"] == "canceled"
+    with pytest.raises(CannotCapture):
+        shop.capture(held)
+    assert shop.pay().outcome == "created"
+
+
+@pytest.mark.parametrize("fault", ["lost_reply", "error_before"])
+@pytest.mark.parametrize(("kind", "status"), [("capture", "captured"), ("cancel", "canceled")])
+def test_a_lost_capture_or_cancel_leaves_the_payment_authorized(shop, faults, fault, kind, status):
+    held = shop.pay(capture=False)
+    faults.next(kind, fault)
+    reply = getattr(shop, kind)(held, key="k")
+    assert (reply.outcome, reply.body["status"], shop.operations()) == (
+        "accepted",
+        "authorized",
+        [(kind, "unknown")],
+    )
+    with pytest.raises((CannotCancel, CannotCapture), match="under way"):
+        shop.cancel(held) if kind == "capture" else shop.capture(held)
+    shop.sweep()
+    reply = getattr(shop, kind)(held, key="k")
+    assert (reply.outcome, reply.body["status"], shop.operations()) == ("found", status, [])
+
+
+def test_an_expired_hold_is_canceled(shop, clock, simulator, hear):
+    held = shop.pay(capture=False)
+    clock.advance(days=8)
+    simulator.catch_up()
+    hear()
+    assert shop.now(held).status == "canceled"
+
+
+def test_capturing_a_hold_that_has_just_expired_is_refused_and_recorded(shop, clock):
+    held = shop.pay(capture=False)
+    clock.advance(days=8)
+    with pytest.raises(CannotCapture, match="canceled"):
+        shop.capture(held, key="k")
+    assert (shop.now(held).status, shop.pay(key="k").outcome) == ("canceled", "created")
+
+
+def test_canceling_an_unknown_that_was_charged_is_refused(shop, faults):
+    faults.next("confirm", "lost_reply")
+    reply = shop.pay()
+    with pytest.raises(CannotCancel, match="captured"):
+        shop.cancel(reply)
+    assert shop.now(reply).status == "captured"
+
+
+@pytest.mark.parametrize(("passes", "status"), [(True, "captured"), (False, "failed")])
+def test_3d_secure(shop, simulator, hear, passes, status):
+    reply = shop.pay_with_3d_secure()
+    assert (reply.outcome, reply.body["status"], bool(reply.body["redirect_url"])) == (
+        "created",
+        "requires_action",
+        True,
+    )
+    simulator.intents.authenticate(reply.body["gateway_ref"], passes=passes)
+    hear()
+    shop.sweep()
+    assert (shop.now(reply).status, shop.now(reply).redirect_url, shop.operations()) == (status, None, [])
+
+
+def test_a_decline_that_the_customer_saw_holds_the_order_until_the_intent_is_canceled(shop, simulator):
+    reply = shop.pay_with_3d_secure()
+    simulator.intents.authenticate(reply.body["gateway_ref"], passes=False)
+    shop.deliver()
+    assert shop.pay().body["id"] == reply.body["id"]
+
+
+def test_abandoned_3d_secure_is_canceled(shop, simulator):
+    reply = shop.pay_with_3d_secure()
+    shop.sweep(minutes=61)
+    assert (shop.now(reply).status, simulator.record.get(reply.body["gateway_ref"])["status"]) == (
+        "canceled",
+    ) * 2
+
+
+@pytest.mark.parametrize(("succeeds", "status"), [(True, "captured"), (False, "failed")])
+def test_a_bank_debit_is_polled_and_never_resent(shop, simulator, succeeds, status):
+    reply = shop.pay(card="pm_usBankAccount_processing")
+    shop.sweep(days=2)
+    assert shop.now(reply).status == "processing"
+    simulator.intents.finish_processing(reply.body["gateway_ref"], succeeds=succeeds)
+    shop.sweep(hours=1)
+    assert (shop.now(reply).status, len(shop.keys_sent("confirm"))) == (status, 1)
+
+
+def test_the_hosted_page_takes_another_card_after_a_decline(shop, simulator, sales, hear):
+    reply = shop.pay_on_page()
+    simulator.sessions.pay(reply.body["gateway_ref"], "pm_card_chargeDeclined")
+    hear()
+    assert shop.pay_on_page().body["redirect_url"] == reply.body["redirect_url"]
+    simulator.sessions.pay(reply.body["gateway_ref"], "pm_card_visa")
+    hear()
+    assert (sales.events(), shop.charges()) == (["payment.requires_action", "payment.captured"], [2000])
+
+
+def test_an_old_decline_does_not_fail_a_debit_made_on_the_hosted_page(shop, simulator):
+    reply = shop.pay_on_page()
+    simulator.sessions.pay(reply.body["gateway_ref"], "pm_card_chargeDeclined")
+    simulator.sessions.pay(reply.body["gateway_ref"], "pm_usBankAccount_processing")
+    shop.deliver(reverse=True)
+    assert shop.now(reply).status == "processing"
+    simulator.intents.finish_processing(shop.now(reply).intent_ref, succeeds=False)
+    shop.deliver()
+    assert shop.now(reply).status == "failed"
+
+
+def test_an_abandoned_hosted_page_frees_its_order_when_it_expires(shop, clock, simulator, hear):
+    reply = shop.pay_on_page()
+    clock.advance(hours=25)
+    simulator.catch_up()
+    hear()
+    assert (shop.now(reply).status, shop.pay().outcome) == ("canceled", "created")
+
+
+def test_canceling_a_hosted_payment_expires_its_page(shop, simulator):
+    reply = shop.pay_on_page()
+    assert shop.cancel(reply).body["status"] == "canceled"
+    assert simulator.record.get(reply.body["gateway_ref"])["status"] == "expired"
+
+
+def test_a_hold_placed_on_the_page_just_before_a_cancel_is_released(shop, simulator):
+    reply = shop.pay_on_page(capture=False)
+    simulator.sessions.pay(reply.body["gateway_ref"], "pm_card_visa")
+    assert shop.cancel(reply).body["status"] == "canceled"
+    assert simulator.record.get(shop.now(reply).intent_ref)["status"] == "canceled"
+
+
+def test_a_hosted_page_whose_reply_is_lost_is_opened_once(shop, simulator, faults):
+    faults.next("create_session", "lost_reply")
+    reply = shop.pay_on_page()
+    shop.sweep()
+    (session,) = simulator.record.all("checkout.session")
+    assert shop.now(reply).redirect_url == session["url"]
