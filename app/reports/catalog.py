@@ -44,7 +44,7 @@ class Definition:
         return Report(
             self.name,
             self.title,
-            _period(scope, notation),
+            period(scope, notation),
             [(label, value) for label, value in filters.items() if value],
             _finality(tx, scope, calendar, notation),
             self.read(tx, scope),
@@ -55,7 +55,7 @@ class Definition:
         )
 
 
-def _period(scope: Scope, notation: Notation) -> str:
+def period(scope: Scope, notation: Notation) -> str:
     since, through = notation.show(scope.since), notation.show(scope.through)
     if since and through:
         return since if since == through else f"{since} to {through}"

@@ -45,6 +45,15 @@ def test_a_past_day_has_the_items_that_were_open_then(october, sales, report):
     assert lines[-2:] == ["Oct 20, 2026 Capture p3 11 40.00", "Oct 29, 2026 Capture p2 2 200.00"]
 
 
+def test_a_capture_heard_of_after_the_close_is_no_item_of_the_closed_month(october, db, sales, report):
+    db.run(lambda tx: close_month(tx, Month.parse("2026-10"), "Late news may come"))
+    before = report("receivable", *OCTOBER, *USD, "--format", "csv")
+    sales.capture("50.00 USD", id="p9", at="2026-10-30 10:00")
+
+    assert report("receivable", *OCTOBER, *USD, "--format", "csv") == before
+    assert "Oct 30, 2026 Capture p9 2 50.00" in report("receivable", "--to", "2026-11-01", *USD)
+
+
 def test_ages_count_the_books_days(db, sales, books, report):
     db.run(lambda tx: ledger.set_timezone(tx, ZoneInfo("Asia/Ho_Chi_Minh")))
     sales.capture("450000 VND", at="2026-10-28 18:00")
@@ -119,7 +128,12 @@ def test_the_reconciliation_counts_lines_and_tickets(october, report):
     lines = report("reconciliation", *USD)
 
     assert "stripe Charge 3 2 0 1 325.00 10.00 315.00" in lines
-    assert "Missing payment 0 1 0 1 25.00" in lines
+    assert "Missing payment 0 1 0 1 1 25.00" in lines
+    assert "stripe Nov 3, 2026 Nov 5, 2026 3" in lines
+
+
+def test_a_months_reconciliation_shows_a_ticket_that_its_file_opened_later(october, report):
+    assert "Missing payment 0 0 0 0 1 25.00" in report("reconciliation", *OCTOBER, *USD)
 
 
 def test_the_pack_is_a_draft_until_the_month_is_closed_and_sealed(october, db, signed_in, pdf_pages):

@@ -8,9 +8,9 @@ from app.reports.catalog import REPORTS
 # With the queries that every page makes for its user, settings and alerts taken away.
 QUERIES = {
     "/accounts": 6,
-    "/accounts/gateway_receivable": 12,
+    "/accounts/gateway_receivable": 10,
     "/trial-balance": 7,
-    "/reports/reconciliation": 10,
+    "/reports/reconciliation": 20,
     "/reports/receivable": 15,
     "/reports/receivable?to=2026-10-31": 15,
     "/reports/receivable/items": 4,

@@ -47,8 +47,8 @@ def test_a_month_opens_where_the_one_before_closed(history, trueup):
 def test_the_table_has_everything_posted_with_each_currency_apart(history, trueup):
     lines = [" ".join(line.split()) for line in trueup("report", "trial-balance").stdout.splitlines()]
 
-    assert "Total 0.00 0.00 135.00 135.00 105.00 105.00" in lines
-    assert "Total 0 0 450,000 450,000 450,000 450,000" in lines
+    assert "Total 135.00 135.00 105.00 105.00" in lines
+    assert "Total 450,000 450,000 450,000 450,000" in lines
 
 
 def test_the_page_drills_down_to_the_statement_of_the_same_days(history, signed_in):

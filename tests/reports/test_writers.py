@@ -21,7 +21,8 @@ def post_many(db, count):
 
 
 def sheet_rows(data):
-    return CalamineWorkbook.from_filelike(io.BytesIO(data)).get_sheet_by_index(0).to_python()
+    book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    return book.get_sheet_by_index(0, load_merged_cells=False).to_python()
 
 
 def test_a_workbook_has_real_numbers_and_dates_and_no_formula(sales, books, trueup):
@@ -58,7 +59,7 @@ def test_a_long_pdf_repeats_its_headings_and_says_where_it_was_cut(db, signed_in
 
     assert len(pages) == 2
     for number, page in enumerate(pages, 1):
-        for words in ("Day Journal Description", "Since Nov 1, 2026", "Sales (sales)", f"Page {number} of 2"):
+        for words in ("Sales USD Day Journal", "Since Nov 1, 2026", "Sales (sales)", f"Page {number} of 2"):
             assert words in page
         assert "Prepared by auditor@example.com on" in page
     assert "Only the first 40 rows are shown" in pages[1]

@@ -14,6 +14,7 @@ from app.reports.model import Column, Linked, Row, Section, figures, percent
 from app.reports.scope import AT_GATEWAY, IN_CURRENCY, Scope
 
 CODE = "gateway_fees"
+OVER_TIME_TITLE = "Fees over time"
 # Any longer, and it is broken down by month.
 _MAX_SPAN_BY_DAY = timedelta(days=31)
 _FIGURES = (
@@ -83,7 +84,7 @@ def _over_time(days: list[Any], currency: str) -> Section:
         since, through = own[0].day, own[-1].day
         path = links.statement(CODE, currency, Scope(since, through))
         rows.append(Row([since, through, gateway, *_figures(own, currency, path)]))
-    return Section("Fees over time", currency, _OVER_TIME, rows)
+    return Section(OVER_TIME_TITLE, currency, _OVER_TIME, rows)
 
 
 def _grouped(days: list[Any], key: Callable[[Any], Any]) -> list[tuple[Any, list[Any]]]:

@@ -69,7 +69,7 @@ def ageing(tx: Tx, scope: Scope, closing: list[Money]) -> list[Section]:
     if are_too_many(tx, scope):
         return [
             Section(
-                "Ageing",
+                "Receivable by age",
                 c.currency,
                 _AGEING,
                 [],
@@ -109,7 +109,7 @@ def ageing(tx: Tx, scope: Scope, closing: list[Money]) -> list[Section]:
         (listed,) = amounts(own, currency, "amount")
         rest = _rest(balance, listed, Money(by_hand.get(currency, 0), currency))
         total = Row(["Closing balance", sum(row.item_count for row in own), None, None, balance])
-        tables.append(Section("Ageing", currency, _AGEING, bands + rest, total=total))
+        tables.append(Section("Receivable by age", currency, _AGEING, bands + rest, total=total))
         if own:
             title = "Oldest open items" if scope.may_defer else ITEMS_TITLE
             rows = _item_rows(tx, scope, currency, day, calendar)

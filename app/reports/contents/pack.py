@@ -1,14 +1,12 @@
 """The month-end pack: the close and its seal, the checklist, and the month's reports."""
 
-from dataclasses import replace
-
 from app.books.checklist import checklist
 from app.books.closes import Checklist, Close, closed_with
 from app.books.outside_proof import GatewayBalance
 from app.books.periods import Month
 from app.db import Tx
 from app.reports.contents.balances import trial_balance
-from app.reports.contents.fees import fees
+from app.reports.contents.fees import OVER_TIME_TITLE, fees
 from app.reports.contents.open_items import ITEMS_TITLE
 from app.reports.contents.payouts import payouts
 from app.reports.contents.receivable import receivable
@@ -37,13 +35,13 @@ def pack(tx: Tx, scope: Scope) -> list[Section]:
     month = Month.of(scope.last_day)
     close = closed_with(tx, month)
     checked = close.checklist if close else checklist(tx, month)
-    moment = f"the close of {close.month}" if close else "the time of this pack"
-    return [
+    moment = f"the close of {close.month}" if close else "the time of this report"
+    sections = [
         *(_closed(month, close) if close else [_open(month)]),
         _checklist(checked, moment, close),
         *trial_balance(tx, scope),
-        *(section for section in receivable(tx, scope) if section.title != ITEMS_TITLE),
-        *(replace(s, note=f"As at {moment}. {s.note}") for s in tie_out_tables(checked.tie_outs)),
+        *receivable(tx, scope),
+        *tie_out_tables(checked.tie_outs, moment),
         *reconciling_items(tx, scope),
         *_gateway_balances(checked, close.month if close else month),
         *payouts(tx, scope),
@@ -51,6 +49,8 @@ def pack(tx: Tx, scope: Scope) -> list[Section]:
         *settled_lines(tx, scope),
         *tickets(tx, scope),
     ]
+    # A pack sums up. The reports themselves have these long lists.
+    return [section for section in sections if section.title not in (ITEMS_TITLE, OVER_TIME_TITLE)]
 
 
 def _open(month: Month) -> Section:

@@ -50,15 +50,16 @@ def receivable(tx: Tx, scope: Scope) -> list[Section]:
         currency = account.currency
         opening, debits, credits_, closing = movement(tx, account, scope)
         own = [row for row in others if row.currency == currency]
+        earlier = links.balance(CODE, currency, scope.eve) if opening else None
         rows = [
-            Row(["Opening balance", Linked(opening, links.balance(CODE, currency, scope.eve))], strong=True),
+            Row(["Opening balance", Linked(opening, earlier)], strong=True),
             *_movement_rows(own, debits, credits_, scope),
             Row(
                 ["Closing balance", Linked(closing, links.balance(CODE, currency, scope.through))],
                 strong=True,
             ),
         ]
-        sections.append(Section("Roll-forward", currency, _COLUMNS, rows))
+        sections.append(Section("Receivable roll-forward", currency, _COLUMNS, rows))
         closings.append(closing)
     return sections + ageing(tx, scope, closings)
 

@@ -1,13 +1,16 @@
 """What was settled in a period, how much of it matched, and what was left to explain."""
 
 from datetime import timedelta
+from itertools import groupby
 from typing import Any
 
 from app import ledger
 from app.db import Tx
 from app.money import Money
+from app.reconciliation.coverage import days_with_no_file
 from app.reports import links
 from app.reports.contents.currencies import amounts, by_currency, counts
+from app.reports.contents.tie_outs import tie_outs
 from app.reports.model import Column, Linked, Row, Section, figures, word
 from app.reports.scope import AT_GATEWAY, IN_CURRENCY, Scope
 
@@ -23,7 +26,7 @@ _LINES_NOTE = (
 )
 _TICKETS = (
     Column("Kind of ticket"),
-    *figures("Open at start", "Opened", "Closed", "Open at end", "Amount open at end"),
+    *figures("Open at start", "Opened", "Closed", "Open at end", "Open now", "Amount open now"),
 )
 _FILES = (
     Column("File"),
@@ -33,10 +36,13 @@ _FILES = (
     Column("Imported by"),
     *figures("Lines", "Net"),
 )
+_GAPS = (Column("Gateway"), Column("From", "day"), Column("To", "day"), *figures("Days"))
 
 
 def reconciliation(tx: Tx, scope: Scope) -> list[Section]:
-    return [*settled_lines(tx, scope), *tickets(tx, scope), *_files(tx, scope)]
+    # The accounts are shared between gateways, so they cannot be tied out for one.
+    tied = [] if scope.gateway else tie_outs(tx, Scope(currency=scope.currency, may_defer=scope.may_defer))
+    return [*settled_lines(tx, scope), *tickets(tx, scope), *tied, *_gaps(tx, scope), *_files(tx, scope)]
 
 
 def settled_lines(tx: Tx, scope: Scope) -> list[Section]:
@@ -83,12 +89,12 @@ def tickets(tx: Tx, scope: Scope) -> list[Section]:
     found = tx.rows(
         f"""
         SELECT currency, kind, count(*) FILTER (WHERE opened_at < %(start)s) AS brought,
-               count(*) FILTER (WHERE opened_at >= %(start)s) AS opened,
+               count(*) FILTER (WHERE opened_at >= %(start)s AND opened_at < %(end)s) AS opened,
                count(*) FILTER (WHERE closed_at < %(end)s) AS closed,
-               coalesce(sum(abs(amount_minor)) FILTER (WHERE closed_at IS NULL OR closed_at >= %(end)s), 0)
-                   AS amount
+               count(*) FILTER (WHERE closed_at IS NULL) AS open_now,
+               coalesce(sum(abs(amount_minor)) FILTER (WHERE closed_at IS NULL), 0) AS amount
         FROM ticket
-        WHERE opened_at < %(end)s AND (closed_at IS NULL OR closed_at >= %(start)s)
+        WHERE (closed_at IS NULL OR closed_at >= %(start)s AND opened_at < %(end)s)
           AND {IN_CURRENCY} AND {AT_GATEWAY}
         GROUP BY 1, 2 ORDER BY 2
         """,
@@ -98,8 +104,15 @@ def tickets(tx: Tx, scope: Scope) -> list[Section]:
     )
 
     def sums(own: list[Any], currency: str) -> list[Any]:
-        brought, opened, closed = counts(own, "brought", "opened", "closed")
-        return [brought, opened, closed, brought + opened - closed, *amounts(own, currency, "amount")]
+        brought, opened, closed, open_now = counts(own, "brought", "opened", "closed", "open_now")
+        return [
+            brought,
+            opened,
+            closed,
+            brought + opened - closed,
+            open_now,
+            *amounts(own, currency, "amount"),
+        ]
 
     def row(each: Any) -> Row:
         kind = Linked(word(each.kind), links.page("/tickets", kind=each.kind, currency=each.currency))
@@ -111,6 +124,19 @@ def tickets(tx: Tx, scope: Scope) -> list[Section]:
         )
         for currency, own in by_currency(found)
     ]
+
+
+def _gaps(tx: Tx, scope: Scope) -> list[Section]:
+    missing = days_with_no_file(tx, scope.first_day, scope.last_day)
+    rows = []
+    # A day less its place in the list is the same throughout a run of consecutive days.
+    for (gateway, _), run in groupby(
+        enumerate(missing), lambda n: (n[1].gateway, n[1].day - timedelta(n[0]))
+    ):
+        days = [each.day for _, each in run]
+        if scope.gateway in (None, gateway):
+            rows.append(Row([gateway or "Any", days[0], days[-1], len(days)]))
+    return [Section("Days with no file", None, _GAPS, rows)] if rows else []
 
 
 def _files(tx: Tx, scope: Scope) -> list[Section]:

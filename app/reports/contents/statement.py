@@ -101,7 +101,8 @@ def _rows(account: Account, entries: Iterable[Any], balance: Money) -> Iterator[
 
 def _description(entry: Any) -> str:
     what = f"{word(entry.kind)} reversed" if entry.reverses_id else word(entry.kind)
-    return f"{what}: {entry.memo}" if entry.memo else what
+    memo: str = entry.memo or what
+    return memo if memo.startswith(what) else f"{what}: {memo}"
 
 
 def _source(entry: Any) -> Linked | None:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from app.books.tie_outs import TieOut
+from app.books.tie_outs import tie_outs as standing_tie_outs
 from app.db import Tx
 from app.money import Money
 from app.reports import links
-from app.reports.contents.currencies import amounts, by_currency
+from app.reports.contents.currencies import by_currency
 from app.reports.contents.open_items import DEFERRED, are_too_many
 from app.reports.model import Column, Linked, Row, Section, Verdict, figures, word
 from app.reports.scope import IN_CURRENCY, Scope
@@ -38,23 +39,14 @@ _NOTE = (
 
 
 def tie_outs(tx: Tx, scope: Scope) -> list[Section]:
-    deferred = are_too_many(tx, Scope(may_defer=scope.may_defer))
-    # Written into the query, so that the planner never starts on the open items.
-    condition = f"code <> '{_RECEIVABLE}'" if deferred else "true"
-    found = [
-        TieOut(row.code, *amounts([row], row.currency, "ledger_minor", "items_minor", "manual_minor"))
-        for row in tx.rows(f"SELECT * FROM tie_out WHERE {condition} AND {IN_CURRENCY}", **scope.params)
-    ]
-    waiting = [Section(_NAMES[_RECEIVABLE], None, _TIE_OUTS, [], note=DEFERRED, is_deferred=True)]
-    return [
-        *(waiting if deferred else []),
-        *tie_out_tables(found),
-        *_held(tx, scope),
-        *reconciling_items(tx, scope),
-    ]
+    if are_too_many(tx, scope):
+        tables = [Section("Tie-outs", None, _TIE_OUTS, [], note=DEFERRED, is_deferred=True)]
+    else:
+        tables = tie_out_tables([each for each in standing_tie_outs(tx) if scope.has(each.ledger.currency)])
+    return [*tables, *_held(tx, scope), *reconciling_items(tx, scope)]
 
 
-def tie_out_tables(found: Sequence[TieOut]) -> list[Section]:
+def tie_out_tables(found: Sequence[TieOut], moment: str = "the time of this report") -> list[Section]:
     return [
         Section(
             "Tie-outs",
@@ -66,7 +58,7 @@ def tie_out_tables(found: Sequence[TieOut]) -> list[Section]:
                 for t in found
                 if (t.code, t.ledger.currency) == (code, currency)
             ],
-            note=_NOTE,
+            note=f"As at {moment}. {_NOTE}",
         )
         for currency in sorted({each.ledger.currency for each in found})
     ]

@@ -1,5 +1,6 @@
 """A report as PDF."""
 
+import base64
 import threading
 from collections.abc import Iterator
 from functools import cache
@@ -25,6 +26,7 @@ def write_pdf(report: Report) -> Iterator[bytes]:
     try:
         # It loads Pango as it is imported, which nothing but a PDF should wait for or depend on.
         from weasyprint import HTML
+        from weasyprint.text.fonts import FontConfiguration
         from weasyprint.urls import URLFetcher
     except OSError as error:
         raise PdfUnavailable(
@@ -34,11 +36,19 @@ def write_pdf(report: Report) -> Iterator[bytes]:
     markup = _template().render(report=report, sections=capped(report, MAX_ROWS), cut_message=cut_message)
     with _ONE_AT_A_TIME:
         # The default fetcher would read any file or address that found its way into the document.
-        written: bytes = HTML(string=markup, url_fetcher=URLFetcher(allowed_protocols={"data"})).write_pdf()
+        document = HTML(string=markup, url_fetcher=URLFetcher(allowed_protocols={"data"}))
+        written: bytes = document.write_pdf(font_config=FontConfiguration())
     yield written
 
 
 @cache
 def _template() -> Template:
     loader = FileSystemLoader(resources.folder("templates") / "reports" / "print")
-    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template("report.html")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    return environment.get_template("report.html", globals={"font": _font})
+
+
+def _font(subset: str) -> str:
+    """The dashboard's typeface, so that a PDF looks the same whichever fonts the machine has."""
+    path = resources.folder("static") / "vendor" / "inter" / f"inter-{subset}-wght-normal.woff2"
+    return f"data:font/woff2;base64,{base64.b64encode(path.read_bytes()).decode()}"

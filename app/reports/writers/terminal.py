@@ -4,11 +4,12 @@ import io
 from collections.abc import Iterator
 
 from rich import box
-from rich.console import Console
-from rich.table import Column, Table
+from rich.console import Console, JustifyMethod
+from rich.table import Table
 from rich.text import Text
 
-from app.reports.model import Report, Row, Section
+from app.reports.model import Report, Section
+from app.reports.spreadsheet import Cell
 from app.reports.writers.capping import capped, cut_message
 
 MAX_ROWS = 5_000
@@ -37,22 +38,19 @@ def write_table(report: Report) -> Iterator[bytes]:
 
 
 def _table(report: Report, section: Section) -> Table:
-    def cells(row: Row) -> list[Text]:
-        return [_text(report.notation.show(value)) for value in row.values]
+    """Width is scarce, so a column that is empty in every row is left out."""
+    rows = [row.values for row in section.rows]
+    used = [place for place in range(len(section.columns)) if any(row[place] is not None for row in rows)]
 
-    totals = cells(section.total) if section.total else [Text()] * len(section.columns)
-    columns = [
-        Column(
-            c.title,
-            total,
-            justify="right" if c.is_figure else "left",
-            max_width=_MAX_TEXT_WIDTH,
-            overflow="fold",
-        )
-        for c, total in zip(section.columns, totals, strict=True)
-    ]
-    table = Table(*columns, box=box.SIMPLE, show_edge=False, pad_edge=False, show_footer=bool(section.total))
-    for row in section.rows:
+    def cells(values: list[Cell]) -> list[Text]:
+        return [_text(report.notation.show(values[place])) for place in used]
+
+    table = Table(box=box.SIMPLE, show_edge=False, pad_edge=False, show_footer=bool(section.total))
+    totals = cells(section.total.values) if section.total else [Text()] * len(used)
+    for column, total in zip((section.columns[place] for place in used), totals, strict=True):
+        side: JustifyMethod = "right" if column.is_figure else "left"
+        table.add_column(column.title, total, justify=side, max_width=_MAX_TEXT_WIDTH, overflow="fold")
+    for row in rows:
         table.add_row(*cells(row))
     return table
 

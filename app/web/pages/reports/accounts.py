@@ -3,15 +3,17 @@
 import re
 from dataclasses import replace
 
+from babel import Locale
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from app.access import Permission
 from app.refusals import Invalid
-from app.reports.catalog import REPORTS
+from app.reports.catalog import REPORTS, period
 from app.reports.contents.entries import Place, account_name, accounts
 from app.reports.contents.statement import statement_page
-from app.web.context import reading
+from app.reports.notation import Notation
+from app.web.context import calendar, current_preferences, reading
 from app.web.forms import read_day
 from app.web.guard import requires
 from app.web.navigation import here
@@ -43,8 +45,8 @@ def show(code: str) -> ResponseReturnValue:
         name, used = account_name(tx, code), accounts(tx, replace(scope, currency=None))
         account = next((each for each in used if scope.has(each.currency)), None)
         page = account and statement_page(tx, account, scope, _place(), backwards="before" in request.args)
-        report = replace(_STATEMENT, read=lambda _tx, _scope: []).prepare(tx, scope)
         tools = toolbar(tx, _STATEMENT, without="currency")
+    notation = Notation(Locale.parse(current_preferences().locale), calendar().zone)
     return render_template(
         "reports/statement.html",
         name=name,
@@ -52,7 +54,8 @@ def show(code: str) -> ResponseReturnValue:
         account=account,
         currencies=[each.currency for each in used],
         page=page,
-        report=report,
+        notation=notation,
+        period=period(scope, notation),
         tools=tools,
         earlier_url=page and page.earlier and here(before=_written(page.earlier)),
         later_url=page and page.later and here(after=_written(page.later)),
