@@ -3,11 +3,11 @@
 CREATE OR REPLACE FUNCTION open_items_on(closing_day date)
 RETURNS TABLE (kind text, payment_id text, refund_id text, amount_minor bigint, currency text, occurred_at timestamptz)
 LANGUAGE sql STABLE AS $$
-    SELECT item.kind, item.payment_id, item.refund_id, item.amount_minor, item.currency, posted.occurred_at
+    SELECT item.kind, item.payment_id, item.refund_id, sum(item.amount_minor)::bigint, item.currency, posted.occurred_at
     FROM (
         SELECT kind, payment_id, refund_id, amount_minor, currency FROM open_item
         UNION ALL
-        SELECT CASE WHEN l.refund_id IS NULL THEN 'capture' WHEN l.placed_minor < 0 THEN 'refund' ELSE 'refund_return' END,
+        SELECT CASE WHEN l.refund_id IS NULL THEN 'capture' ELSE l.type END,
                l.payment_id, l.refund_id, l.placed_minor, l.placed_currency
         FROM import i
         JOIN settlement_line l ON l.id BETWEEN i.first_line_id AND i.last_line_id
@@ -29,4 +29,6 @@ LANGUAGE sql STABLE AS $$
           AND NOT EXISTS (SELECT FROM journal r WHERE r.reverses_id = j.id AND r.business_day <= closing_day)
         LIMIT 1
     ) posted
+    -- A partial capture can be settled by two lines.
+    GROUP BY 1, 2, 3, 5, 6 HAVING sum(item.amount_minor) <> 0
 $$;

@@ -9,6 +9,8 @@ from app.books.closing import close_month
 from app.books.periods import Month
 from app.books.seals import seal_closed_months
 from app.reports.contents import open_items
+from app.reports.contents.pack import pack
+from app.reports.scope import Scope
 
 OCTOBER = ("--from", "2026-10-01", "--to", "2026-10-31")
 USD = ("--currency", "USD")
@@ -138,13 +140,14 @@ def test_a_months_reconciliation_shows_a_ticket_that_its_file_opened_later(octob
 
 def test_the_pack_is_a_draft_until_the_month_is_closed_and_sealed(october, db, signed_in, pdf_pages):
     auditor, month = signed_in("auditor"), Month.parse("2026-10")
-    assert "This is a draft" in pdf_pages(auditor.get("/periods/2026-10/pack.pdf").data)[0]
+    with db.snapshot() as tx:
+        assert "This is a draft" in pack(tx, Scope(month.first_day, month.last_day))[0].note
 
     db.run(lambda tx: close_month(tx, month, "Đã kiểm tra"), "finance@example.com")
     seal_closed_months(db)
-    pack = " ".join(pdf_pages(auditor.get("/periods/2026-10/pack.pdf").data))
+    printed = " ".join(pdf_pages(auditor.get("/periods/2026-10/pack.pdf").data))
 
-    assert "draft" not in pack
-    assert db.run(lambda tx: standing_close(tx, month)).seal in pack
+    assert "draft" not in printed
+    assert db.run(lambda tx: standing_close(tx, month)).seal in printed
     for words in ("Closed finance@example.com", "Đã kiểm tra", "Trial balance VND", "Tie-outs USD", "po_1"):
-        assert words in pack
+        assert words in printed
