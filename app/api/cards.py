@@ -7,8 +7,8 @@ from app.refusals import Invalid
 # As many digits as the shortest card number, however they are grouped. No check digit is tested: a mistyped
 # card number is as secret as a right one.
 _CARD_NUMBER = re.compile(r"\d(?:[\W_]{0,3}\d){11,}")
-# The same, standing alone: an id such as `pay_019b…` can hold a long run of digits by chance.
-_LONE_CARD_NUMBER = re.compile(rf"\b{_CARD_NUMBER.pattern}\b")
+# Narrower, for messages: an id such as `pay_019b…` or a large amount can hold as many digits.
+_LONE_CARD_NUMBER = re.compile(r"\b\d(?:[ .-]?\d){11,}\b")
 
 
 class CardNumberRefused(Invalid):

@@ -30,6 +30,14 @@ _IDEMPOTENCY_KEY = {
     "description": "New for each thing that you ask for, and the same on every retry of it.",
     "schema": {"type": "string", "pattern": KEY_PATTERN},
 }
+_STRIPE_SIGNATURE = {
+    "name": "Stripe-Signature",
+    "in": "header",
+    "required": True,
+    "schema": {"type": "string"},
+}
+# The HTTP server gives this answer itself, before the request reaches the API.
+_ADDRESS_TOO_LONG = {"description": "The address is over 4,000 bytes.", "content": {"text/html": {}}}
 _REPLAYED = {
     "Idempotent-Replayed": {
         "description": "Present when this key has been seen before.",
@@ -78,9 +86,12 @@ def _complete(spec: Any) -> Any:
             operation["operationId"] = operation["operationId"].split("_", 2)[2]
             if method == "post" and path.startswith("/v1/"):
                 _describe_write(operation, spec["components"]["schemas"])
+            if any(parameter["in"] != "header" for parameter in operation["parameters"]):
+                operation["responses"]["414"] = _ADDRESS_TOO_LONG
             if path not in _OPEN_PATHS:
                 operation["security"] = [{"ApiKey": []}]
                 _add_refusals(operation, _KEYED_REFUSALS)
+    spec["paths"]["/webhooks/stripe"]["post"]["parameters"].append(_STRIPE_SIGNATURE)
     spec["webhooks"] = {"event": {"post": _delivery()}}
     return spec
 

@@ -9,8 +9,8 @@ from werkzeug.exceptions import NotFound, RequestEntityTooLarge
 
 from app.refusals import Invalid, Refusal
 
-# Several times the largest request that the limits on fields allow.
-MAX_BODY_BYTES = 256 * 1024
+# Room for every field at its limit, even with each character escaped.
+MAX_BODY_BYTES = 512 * 1024
 MAX_KEY_LENGTH = 255
 
 # Printable ASCII without the two characters that would need escaping, so both spellings mean one key.

@@ -2,36 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from app import audit
 from app.db import Tx
 from app.money import Money
+from app.payments import Operation
 from app.refusals import NotFound
 
 # A first send whose lease has run out was cut off by a crash. It counts at once: the sweeper may be dead too.
-QUEUE = """
+_IS_UNKNOWN = "(state = 'unknown' OR (state = 'sending' AND leased_until <= %(now)s))"
+QUEUE = f"""
     SELECT operation.*, acknowledgement.actor AS acknowledged_by
-    FROM operation LEFT JOIN acknowledgement ON (operation_id, acknowledgement.kind) = (id, operation.kind)
-    WHERE state = 'unknown' OR (state = 'sending' AND coalesce(leased_until < %(now)s, true))
+    FROM operation LEFT JOIN acknowledgement ON operation_id = id AND since = created_at
+    WHERE {_IS_UNKNOWN}
 """
 
 
 class NoLongerUnknown(NotFound):
     pass
-
-
-@dataclass(frozen=True, slots=True)
-class Unknown:
-    id: int
-    payment_id: str
-    refund_id: str | None
-    kind: str
-    amount_minor: int
-    currency: str
-    attempts: int
-    last_error: str | None
-    created_at: datetime
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,19 +39,16 @@ class Unsent:
     oldest_age_s: float
 
 
-def find_unknown(tx: Tx, operation_id: int) -> Unknown | None:
+def find_unknown(tx: Tx, operation_id: int) -> Operation | None:
     return tx.first(
-        Unknown,
-        f"""
-        SELECT id, payment_id, refund_id, kind, amount_minor, currency, attempts, last_error, created_at
-        FROM ({QUEUE}) queue WHERE id = %(id)s
-        """,
+        Operation,
+        f"SELECT * FROM operation WHERE id = %(id)s AND {_IS_UNKNOWN}",
         id=operation_id,
         now=tx.now,
     )
 
 
-def get_unknown(tx: Tx, operation_id: int) -> Unknown:
+def get_unknown(tx: Tx, operation_id: int) -> Operation:
     unknown = find_unknown(tx, operation_id)
     if unknown is None:
         raise NoLongerUnknown("This is no longer in the unknown queue. The payment's page has its outcome.")
@@ -102,6 +87,11 @@ def unsent(tx: Tx) -> Unsent:
     )
 
 
+def any_imported(tx: Tx) -> bool:
+    """Whether the shop's own export has unknowns. Trueup sent nothing for those, so they are not queued."""
+    return bool(tx.value("SELECT true FROM payment WHERE status = 'unknown' AND origin = 'import' LIMIT 1"))
+
+
 def acknowledge(tx: Tx, operation_ids: Sequence[int]) -> int:
     """Takes these unknowns out of the alerts, and no others: the next one raises its alert as usual.
 
@@ -112,7 +102,7 @@ def acknowledge(tx: Tx, operation_ids: Sequence[int]) -> int:
         f"""
         WITH added AS (
             INSERT INTO acknowledgement
-            SELECT id, kind, %(actor)s, %(now)s FROM ({QUEUE}) queue WHERE id = ANY(%(ids)s)
+            SELECT id, created_at, %(actor)s, %(now)s FROM ({QUEUE}) queue WHERE id = ANY(%(ids)s)
             ON CONFLICT DO NOTHING RETURNING operation_id)
         SELECT payment_id, refund_id, kind FROM added JOIN operation ON id = operation_id
         """,

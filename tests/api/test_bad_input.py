@@ -69,7 +69,7 @@ def test_a_body_is_an_object(shop):
 def test_an_oversized_body_is_refused_whether_or_not_it_states_its_length(shop):
     body = json.dumps(ORDER_101).encode().ljust(MAX_BODY_BYTES + 1)
     chunked = {"wsgi.input_terminated": True, "wsgi.input": io.BytesIO(body), "CONTENT_LENGTH": ""}
-    assert post_text(shop, body, 413)["detail"] == "A body can be at most 262,144 bytes."
+    assert post_text(shop, body, 413)["detail"] == "A body can be at most 524,288 bytes."
     shop.post(
         "/v1/payments",
         status=413,

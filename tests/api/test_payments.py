@@ -53,6 +53,25 @@ def test_a_refused_request_does_not_use_up_its_key(shop):
     assert shop.pay(key="k1").json["status"] == "captured"
 
 
+def test_every_field_is_accepted_at_its_limit(shop):
+    largest = {
+        "order_id": "😀" * 200,
+        "customer": "😀" * 255,
+        "metadata": {f"{n:😀>40}": "😀" * 500 for n in range(40)},
+    }
+    payment = shop.pay(key="k" * 255, return_url="https://shop.example.com/".ljust(2000, "a"), **largest).json
+    assert payment.items() >= (largest | {"status": "captured"}).items()
+    assert (
+        shop.post(f"/v1/payments/{payment['id']}/refunds", {"reason": "😀" * 500}, 201).json["status"]
+        == "succeeded"
+    )
+
+
+def test_what_the_gateway_cannot_take_is_never_charged(shop):
+    assert shop.pay(amount_minor=10**15 - 1).json["decline"]["code"] == "amount_too_large"
+    assert shop.pay(422, currency="CLF").json["code"] == "unsupported_currency"
+
+
 def test_a_hold_is_captured_in_part(shop):
     path = f"/v1/payments/{shop.pay(capture=False).json['id']}"
     shop.post(f"{path}/capture", {"amount_minor": 450_001}, 422)

@@ -83,7 +83,9 @@ def test_a_worker_that_dies_after_sending_loses_nothing(
     assert names(receiver) == ["a", "a"]
 
 
-def test_a_hanging_receiver_holds_up_nobody(db, relay, publish, subscribe, new_receiver):
+@pytest.mark.parametrize("run_s", [60, 0], ids=["during the run", "once its time is up"])
+def test_a_hanging_receiver_holds_up_nobody(relay, publish, subscribe, new_receiver, monkeypatch, run_s):
+    monkeypatch.setattr(relaying, "_RUN_S", run_s)
     hanging, healthy = new_receiver(), new_receiver()
     hanging.answering.clear()
     subscribe(hanging)

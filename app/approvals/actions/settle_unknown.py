@@ -6,6 +6,13 @@ from app.approvals.effect import Fact
 from app.db import Tx
 
 
+def finding(*, is_refund: bool, moved: bool) -> str:
+    """In words that cannot be read two ways, even of a cancel."""
+    if is_refund:
+        return "The refund was made" if moved else "The refund was never made"
+    return "The customer was charged" if moved else "The customer was not charged"
+
+
 class SettleUnknown(Action):
     """Its reason is the evidence."""
 
@@ -30,7 +37,7 @@ class SettleUnknown(Action):
             Fact("Order", payment.order_id or "None"),
             Fact("Amount", unknown.amount),
             Fact("Status now", unknown.status),
-            Fact("Finding", "The money moved" if self.moved else "No money moved"),
+            Fact("Finding", finding(is_refund=bool(self.refund_id), moved=self.moved)),
             *([Fact("Gateway's reference", self.gateway_ref)] if self.gateway_ref else []),
         ]
 

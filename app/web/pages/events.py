@@ -37,7 +37,7 @@ UNDELIVERED = Listing(
         Column("payment_id", "Payment", only="csv"),
         Column("receiver", "Receiver", wide_only=True),
         Column("status", "Status", "status"),
-        Column("queued_at", "Age", "age"),
+        Column("queued_at", "Age", "age", wide_only=True),
         Column("attempts", "Attempts", "number", wide_only=True),
         Column("last_error", "Last error", wide_only=True),
         Column("next_attempt_at", "Next attempt", "custom"),

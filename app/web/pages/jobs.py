@@ -26,7 +26,7 @@ RUNS = Listing(
         Column("started_at", "Started", "time"),
         Column("job", "Job", "word"),
         Column("status", "Status", "status"),
-        Column("result", "Result"),
+        Column("result", "Result", "custom"),
         Column("duration_s", "Took", "custom", value=lambda row: f"{row.duration_s:.3f}", wide_only=True),
         Column("actor", "Started by", wide_only=True),
     ],

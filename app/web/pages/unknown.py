@@ -1,6 +1,6 @@
 """The unknown queue: what we cannot tell the outcome of, and what ops can do about it."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from flask import Blueprint, render_template, request, url_for
@@ -8,22 +8,24 @@ from flask.typing import ResponseReturnValue
 from wtforms import SelectChoice, SelectField
 from wtforms.validators import InputRequired
 
-from app import approvals, operations, payments
+from app import operations, payments
 from app.access import Permission
-from app.approvals.actions.settle_unknown import SettleUnknown
+from app.approvals.actions.settle_unknown import SettleUnknown, finding
 from app.db import Tx
 from app.operations import unknowns
 from app.web import context, formats, forms
-from app.web.actions import Done, act, form_key, submit
+from app.web.actions import Done, act
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, wants_csv
 from app.web.navigation import payment_url
+from app.web.requesting import review
 
 blueprint = Blueprint("unknown", __name__, url_prefix="/unknown")
 
 
-def _key_expiry(row: Any) -> Any:
-    return row.sent_at and row.sent_at + timedelta(seconds=context.runtime().settings.gateway_key_ttl_s)
+def _key_expiry(row: Any) -> datetime | None:
+    life = timedelta(seconds=context.runtime().settings.gateway_key_ttl_s)
+    return row.sent_at + life if row.sent_at else None
 
 
 QUEUE = Listing(
@@ -33,7 +35,7 @@ QUEUE = Listing(
         Column("created_at", "Age", "age", sortable=True),
         Column("order_id", "Order", link=lambda row: payment_url(row.payment_id)),
         Column("kind", "Call", "word", wide_only=True),
-        Column("amount_minor", "Amount", "amount", sortable=True),
+        Column("amount_minor", "Amount", "amount", sortable=True, wide_only=True),
         Column("attempts", "Attempts", "number", sortable=True, wide_only=True),
         Column("last_error", "Last error", "word", wide_only=True),
         Column("next_check_at", "Next check", "custom", wide_only=True),
@@ -56,17 +58,9 @@ QUEUE = Listing(
 
 
 class SettleForm(forms.Form):
-    finding = SelectField(
-        "What happened",
-        [InputRequired("Choose one.")],
-        choices=[
-            SelectChoice("", "Choose…"),
-            SelectChoice("moved", "The money moved"),
-            SelectChoice("not_moved", "No money moved"),
-        ],
-    )
+    finding = SelectField("What happened", [InputRequired("Choose one.")])
     gateway_ref = forms.line(
-        "Gateway's reference", required=False, description="If the money moved: the charge's or refund's id."
+        "Gateway's reference", required=False, description="If money moved: the charge's or refund's id."
     )
     evidence = forms.paragraph(
         "Evidence", description="What you saw and where, such as the gateway's answer to a support case."
@@ -79,12 +73,14 @@ def index() -> ResponseReturnValue:
     if wants_csv():
         return QUEUE.export(now=context.runtime().db.clock())
     with context.reading() as tx:
-        page, queue = QUEUE.page(tx, now=tx.now), operations.unknown_summary(tx)
-        unsent, gateway = unknowns.unsent(tx), operations.recent_calls(tx)
-    limit_s = context.runtime().settings.unknown_alert_s
-    return render_template(
-        "unknown/index.html", page=page, queue=queue, unsent=unsent, gateway=gateway, limit_s=limit_s
-    )
+        shown = {
+            "page": QUEUE.page(tx, now=tx.now),
+            "queue": operations.unknown_summary(tx),
+            "unsent": unknowns.unsent(tx),
+            "gateway": operations.recent_calls(tx),
+            "any_imported": unknowns.any_imported(tx),
+        }
+    return render_template("unknown/index.html", limit_s=context.runtime().settings.unknown_alert_s, **shown)
 
 
 @blueprint.post("/check")
@@ -133,28 +129,28 @@ def acknowledge() -> ResponseReturnValue:
 @blueprint.route("/<int:operation_id>/settle", methods=["GET", "POST"])
 @requires(Permission.SETTLE_UNKNOWN)
 def settle(operation_id: int) -> ResponseReturnValue:
-    form = SettleForm()
-
-    def request_it(tx: Tx) -> Done:
+    with context.reading() as tx:
         unknown = unknowns.get_unknown(tx, operation_id)
-        action = SettleUnknown(
+        payment = payments.get_payment(tx, unknown.payment_id)
+    form = SettleForm()
+    form.finding.choices = [
+        SelectChoice("", "Choose…"),
+        SelectChoice("moved", finding(is_refund=bool(unknown.refund_id), moved=True)),
+        SelectChoice("not_moved", finding(is_refund=bool(unknown.refund_id), moved=False)),
+    ]
+
+    def build(_tx: Tx) -> SettleUnknown:
+        return SettleUnknown(
             payment_id=unknown.payment_id,
             refund_id=unknown.refund_id,
             moved=form.finding.data == "moved",
             gateway_ref=form.gateway_ref.data or None,
             reason=form.evidence.data,
         )
-        approval = approvals.submit(tx, action, key=form_key())
-        if approval.is_waiting:
-            return Done("Requested. Someone in finance has to approve it.", f"/approvals/{approval.id}")
-        return Done("Your finding is recorded.", payment_url(unknown.payment_id))
 
-    if response := submit(form, request_it):
-        return response
-    with context.reading() as tx:
-        unknown = unknowns.get_unknown(tx, operation_id)
-        payment = payments.get_payment(tx, unknown.payment_id)
-    return render_template("unknown/settle.html", form=form, unknown=unknown, payment=payment)
+    return review(form, build) or render_template(
+        "unknown/settle.html", form=form, unknown=unknown, payment=payment
+    )
 
 
 def _done(message: str, tone: str = "good") -> Done:

@@ -9,7 +9,8 @@ CREATE TABLE event (
     type       identifier NOT NULL,
     payment_id identifier NOT NULL,
     data       jsonb NOT NULL
-);
+-- Each placed event leaves a dead entry in event_unplaced, which every search for new events walks until a vacuum.
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 200000);
 CREATE UNIQUE INDEX event_by_position ON event (position) WHERE position IS NOT NULL;
 CREATE INDEX event_unplaced ON event (serial) WHERE position IS NULL;
 CREATE INDEX event_by_payment ON event (payment_id);

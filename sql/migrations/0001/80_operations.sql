@@ -28,8 +28,12 @@ CREATE TABLE unknown_sample (
 -- Someone is dealing with this unknown, so it raises no alert. With no foreign key, a payment pays nothing for it.
 CREATE TABLE acknowledgement (
     operation_id bigint NOT NULL,
-    kind         text NOT NULL,
+    -- The operation's `created_at`, which starts again if a later call for the payment takes over its row.
+    since        timestamptz NOT NULL,
     actor        text NOT NULL,
     at           timestamptz NOT NULL,
-    PRIMARY KEY (operation_id, kind)
+    PRIMARY KEY (operation_id, since)
 );
+
+-- The banner of every page reads these, past any number of holds and hosted pages that only wait.
+CREATE INDEX operation_unfinished ON operation (state) WHERE state <> 'waiting';
