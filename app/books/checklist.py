@@ -80,7 +80,9 @@ def _tickets(tx: Tx, end: datetime) -> Item:
             (SELECT occurred_at FROM settlement_line WHERE id = t.line_id),
             (SELECT created_at FROM refund WHERE id = t.refund_id),
             (SELECT created_at FROM payment WHERE id = t.payment_id),
-            (SELECT first_day::timestamptz FROM import WHERE id = t.import_id))) < %(end)s
+            (SELECT coalesce(payout.day, import.last_day)::timestamp AT TIME ZONE coalesce(timezone, 'UTC')
+             FROM books LEFT JOIN payout ON payout.id = (t.detail->>'payout_id')::bigint
+             LEFT JOIN import ON import.id = t.import_id))) < %(end)s
         GROUP BY currency ORDER BY currency
         """,
         end=end,

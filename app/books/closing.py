@@ -1,5 +1,7 @@
 """Closing a month, and reopening it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 
 from psycopg.errors import LockNotAvailable
@@ -42,8 +44,8 @@ class BooksBusy(Unavailable):
 
 def close_month(tx: Tx, month: Month, reason: str | None = None) -> None:
     """Commit at once, as postings wait until then. The seal follows: see `seal_if_quick`."""
-    if not tx.try_lock("reconciliation"):
-        raise BooksBusy
+    with _waiting_briefly(tx):
+        tx.lock("reconciliation")
     calendar = ledger.calendar(tx)
     if calendar.first_open(month.last_day) > month.last_day:
         raise MonthClosed(f"{month} is closed already.")
@@ -95,8 +97,8 @@ def reopenable(tx: Tx, month: Month) -> Close:
 
 
 def reopen_month(tx: Tx, month: Month, reason: str) -> None:
-    if not tx.try_lock("reconciliation"):
-        raise BooksBusy
+    with _waiting_briefly(tx):
+        tx.lock("reconciliation")
     close = reopenable(tx, month)
     tx.execute(
         "INSERT INTO period_reopening VALUES (%(id)s, %(actor)s, %(now)s, %(reason)s)",
@@ -110,8 +112,15 @@ def reopen_month(tx: Tx, month: Month, reason: str) -> None:
 
 
 def _close_through(tx: Tx, day: date | None) -> None:
+    with _waiting_briefly(tx):
+        tx.execute("UPDATE books SET closed_through = %(day)s", day=day)
+
+
+@contextmanager
+def _waiting_briefly(tx: Tx) -> Iterator[None]:
     tx.execute("SELECT set_config('lock_timeout', %(wait)s, true)", wait=_WAIT_FOR_POSTINGS)
     try:
-        tx.execute("UPDATE books SET closed_through = %(day)s", day=day)
+        yield
     except LockNotAvailable as error:
         raise BooksBusy from error
+    tx.execute("SET LOCAL lock_timeout TO DEFAULT")

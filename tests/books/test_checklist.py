@@ -70,8 +70,8 @@ def test_a_payout_in_transit_has_left_the_gateway_s_balance(november, db, import
 
 
 def test_only_the_month_s_own_unknowns_and_tickets_count(proven, db, imports, sales):
-    sales.attempt("7.00 USD", status="unknown", at="2026-11-30 23:59")
-    sales.attempt("8.00 USD", status="unknown", at="2026-12-01 00:00")
+    sales.attempt("7.00 USD", id="p3", status="unknown", at="2026-11-30 23:59")
+    sales.attempt("8.00 USD", id="p4", status="unknown", at="2026-12-01 00:00")
     imports.settlement(
         HEADER
         + "l3,charge,ch_3,,,5.00,0,5.00,USD,2026-11-30 23:00:00,\n"

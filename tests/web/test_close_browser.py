@@ -45,7 +45,7 @@ def test_two_users_correct_a_journal_close_the_month_and_download_the_pack(
     page.get_by_label("Date").fill("2026-11-30")
     browser.assert_accessible()
     request_approval(page, "The bank’s November charges")
-    wrong = approve(browser, "Post a journal of 125.00 USD").get_by_role("link", name="Journal 6")
+    wrong = approve(browser, "Post a journal of 125.00 USD").locator('main a[href^="/journals/"]')
 
     journal_url = wrong.get_attribute("href")
     browser.sign_in("finance", REQUESTER).goto(journal_url)
@@ -53,7 +53,7 @@ def test_two_users_correct_a_journal_close_the_month_and_download_the_pack(
     fill_line(page, 1, "Gateway fees", debit="12")
     fill_line(page, 2, "Bank cash", credit="17")
     request_approval(page, "One zero too many")
-    approve(browser, "Reverse and correct journal 6")
+    approve(browser, f"Reverse and correct journal {journal_url.rpartition('/')[2]}")
     assert books.balances()["gateway_fees"] == "17.00 USD"
 
     page.goto("/periods")

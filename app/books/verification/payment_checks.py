@@ -7,12 +7,12 @@ from app.db import Tx
 
 # What each capture, refund and returned refund should have put on `gateway_receivable`.
 _FACTS = """
-    SELECT 'capture:' || id AS key, captured_minor AS minor, currency, captured_at AS at,
+    SELECT 'capture:' || id AS key, captured_minor AS minor, currency, captured_at AS at, origin,
            'The capture of payment ' || id AS fact
     FROM payment WHERE status = 'captured'
-    UNION ALL SELECT 'refund:' || id, -amount_minor, currency, succeeded_at, 'Refund ' || id
+    UNION ALL SELECT 'refund:' || id, -amount_minor, currency, succeeded_at, origin, 'Refund ' || id
     FROM refund WHERE status IN ('succeeded', 'returned')
-    UNION ALL SELECT 'refund_return:' || id, amount_minor, currency, succeeded_at,
+    UNION ALL SELECT 'refund_return:' || id, amount_minor, currency, succeeded_at, origin,
                      'The return of refund ' || id
     FROM refund WHERE status = 'returned'
 """
@@ -52,14 +52,16 @@ def payments(tx: Tx) -> Iterator[str]:
 
 
 def open_items(tx: Tx) -> Iterator[str]:
+    """Lines use up an export's refunded amount in parts, so such an item may differ from its refund."""
     yield from faults(
         tx,
         "The open {kind} of {amount} on payment {payment_id} has no such payment or refund behind it.",
         f"""
         SELECT kind, payment_id, currency, amount_minor FROM open_item o
         WHERE NOT EXISTS (
-            SELECT FROM ({_FACTS}) f WHERE (f.key, f.currency, f.minor)
-                = (o.kind || ':' || coalesce(o.refund_id, o.payment_id), o.currency, o.amount_minor))
+            SELECT FROM ({_FACTS}) f
+            WHERE f.key = o.kind || ':' || coalesce(o.refund_id, o.payment_id) AND f.currency = o.currency
+              AND (f.minor = o.amount_minor OR f.origin = 'import' AND o.kind = 'refund'))
         """,
     )
     yield from faults(

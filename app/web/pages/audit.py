@@ -45,12 +45,17 @@ LOG = Listing(
         Column("id", "Id", only="csv"),
         Column("at", "When", "time", sortable=True),
         Column("actor", "Who"),
-        Column("action", "Did", "code"),
-        Column("subject", "To", "code", link=lambda row: subject_url(row.subject)),
-        Column("reason", "Why", wide_only=True),
-        Column("detail", "Detail", value=_detail, wide_only=True),
+        Column("action", "Action", "code"),
+        Column("subject", "Subject", "code", link=lambda row: subject_url(row.subject)),
+        Column("reason", "Why, and what", "custom"),
+        Column("detail", "Detail", value=_detail, only="csv"),
     ],
-    filters=[text("actor", "Who"), choice("action", "Did", _actions), text("subject", "To"), *moments("at")],
+    filters=[
+        text("actor", "Who"),
+        choice("action", "Action", _actions),
+        text("subject", "Subject"),
+        *moments("at"),
+    ],
     sort="-at",
 )
 
@@ -58,4 +63,4 @@ LOG = Listing(
 @blueprint.get("")
 @requires(Permission.READ_AUDIT)
 def index() -> ResponseReturnValue:
-    return LOG.respond("audit/index.html")
+    return LOG.respond("audit/index.html", detail=_detail)

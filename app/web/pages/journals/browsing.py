@@ -120,7 +120,7 @@ def show(journal_id: int) -> ResponseReturnValue:
         journal = ledger.get_journal(tx, journal_id)
         source = _import_of(tx, journal)
         span = {"journal_id": journal_id, "first_line_id": None, "last_line_id": None}
-        if source:
+        if source and journal.kind == "settlement":
             span |= {"first_line_id": source.first_line_id, "last_line_id": source.last_line_id}
         values = {
             "payment_origin": tx.value("SELECT origin FROM payment WHERE id = %(id)s", id=journal.payment_id),

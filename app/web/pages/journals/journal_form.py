@@ -1,7 +1,9 @@
 """The journal form, whose lines are as many as a person adds."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 from itertools import zip_longest
+from typing import cast
 
 from flask import request
 from wtforms import SelectChoice, SelectField
@@ -61,7 +63,7 @@ class JournalForm(GatewayForm):
 
     def adjustment(self) -> Adjustment:
         return Adjustment(
-            self.day.data,
+            cast(date, self.day.data),
             tuple(line.entry for line in self.lines if line.entry),
             payment_id=self.payment.data or None,
             ticket_id=int(self.ticket.data.lstrip("#")) if self.ticket.data else None,
