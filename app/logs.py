@@ -23,8 +23,8 @@ _SECRET_TEXT = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
-# At INFO these narrate every tick, statement or call. Trueup's own lines say the same with ids.
-_TALKATIVE = ("alembic", "apscheduler", "fontTools", "sqlalchemy", "stripe", "urllib3", "weasyprint")
+# At INFO these narrate every statement or call. Trueup's own lines say the same with ids.
+_TALKATIVE = ("alembic", "fontTools", "sqlalchemy", "stripe", "urllib3", "weasyprint")
 
 _CONTEXT: list[Processor] = [
     structlog.contextvars.merge_contextvars,
@@ -50,6 +50,8 @@ def configure() -> None:
     logging.captureWarnings(True)
     for library in _TALKATIVE:
         logging.getLogger(library).setLevel(logging.WARNING)
+    # It warns of every tick that it skips, and a skipped tick loses nothing.
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)
 
 
 def set_level(level: str) -> None:

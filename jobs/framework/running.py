@@ -14,7 +14,7 @@ from jobs.framework import records
 from jobs.framework.job import Job
 from jobs.framework.locks import JobLocks
 
-_MAX_ERROR_LENGTH = 1_000
+_MAX_TEXT_LENGTH = 1_000
 
 log = structlog.get_logger()
 
@@ -39,7 +39,7 @@ def _run(runtime: Runtime, job: Job, actor: str) -> Run:
     started_at, stopwatch = tx.now, time.monotonic()
     with structlog.contextvars.bound_contextvars(job=job.name):
         outcome, error = _attempt(runtime, job)
-    run = Run(job.name, actor, started_at, time.monotonic() - stopwatch, outcome, error)
+    run = Run(job.name, actor, started_at, time.monotonic() - stopwatch, _storable(outcome), _storable(error))
     with runtime.db.transaction() as tx:
         # A run that was asked to stop may have left work undone, so the next worker takes it up at once.
         cut_short = runtime.stopping.is_set()
@@ -57,7 +57,12 @@ def _attempt(runtime: Runtime, job: Job) -> tuple[str | None, str | None]:
         return None, str(refusal)
     except Exception as error:
         log.exception("job.failed")
-        return None, logs.scrub(f"{type(error).__name__}: {error}")[:_MAX_ERROR_LENGTH]
+        return None, logs.scrub(f"{type(error).__name__}: {error}")
     if outcome:
         log.info("job.ran", outcome=outcome)
     return outcome, None
+
+
+def _storable(text: str | None) -> str | None:
+    """It may quote a file or its name. If PostgreSQL refused the record, the job would stay due and spin."""
+    return text and text[:_MAX_TEXT_LENGTH].encode(errors="replace").decode().replace("\0", "?")

@@ -102,6 +102,11 @@ def test_a_failure_is_recorded_without_secrets_and_a_daily_job_tries_again_soon(
     assert tick(counted) == 2
 
 
+def test_a_run_is_recorded_whatever_it_quotes(tick, db):
+    tick(Counted(every=1, does=lambda: "Refused caf\udce9\0.csv"))
+    assert db.run(schedule.jobs)[0].last_outcome == "Refused caf??.csv"
+
+
 def test_a_run_that_died_is_made_again(tick):
     def die():
         raise SystemExit
