@@ -40,6 +40,13 @@ def calendar() -> ledger.Calendar:
     return days
 
 
+def account_name(code: str) -> str:
+    if "account_names" not in g:
+        with reading() as tx:
+            g.account_names = dict(tx.rows("SELECT code, name FROM chart_account"))
+    return str(g.account_names.get(code, code))
+
+
 def begin(signed_in: SessionUser) -> None:
     with runtime().db.transaction() as tx:
         g.preferences, g.calendar, g.now = preferences.read(tx), ledger.calendar(tx), tx.now

@@ -16,6 +16,7 @@ from app.access import Permission, roles_that_may
 from app.access.sessions import signed_in_user
 from app.refusals import Invalid
 from app.web import context, htmx
+from app.web.navigation import current_url
 
 View = TypeVar("View", bound=Callable[..., object])
 
@@ -92,7 +93,7 @@ def _admit() -> Response | None:
 def _ask_to_sign_in() -> Response:
     if htmx.is_partial():
         raise Unauthorized("Your session has ended. Sign in again.")
-    wanted = request.full_path.rstrip("?") if request.method == "GET" else "/"
+    wanted = current_url() if request.method == "GET" else "/"
     return redirect(url_for("security.login", next=None if wanted == "/" else wanted))
 
 

@@ -55,6 +55,11 @@ def payment_url(payment_id: str) -> str:
     return f"/payments/{quote(payment_id, safe='')}"
 
 
+def current_url() -> str:
+    """Unlike `request.full_path`, it keeps a `#` or `?` in a payment's id encoded."""
+    return f"{quote(request.path)}?{urlencode(list(request.args.items(multi=True)))}".rstrip("?")
+
+
 def here(**changes: object) -> str:
     """This page's first rows, with these arguments changed. None removes one."""
     kept = {name: values for name, values in request.args.lists() if name not in ("after", "before")}

@@ -44,6 +44,8 @@ def install(app: Flask) -> None:
         may=lambda name: context.may(Permission[name]),
         any_user=lambda: context.runtime().db.run(users.any_user),
         is_partial=htmx.is_partial,
+        account_name=context.account_name,
+        current_url=navigation.current_url,
         here=navigation.here,
         payment_url=navigation.payment_url,
         status_of=statuses.status,

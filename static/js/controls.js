@@ -81,7 +81,6 @@ for (const select of document.querySelectorAll("select[data-suggest-zone]")) {
   const spelled = (timeZone) => new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone;
   const own = spelled(undefined);
   const known = (zone) => { try { return spelled(zone); } catch { return null; } };
-  const options = [...select.options];
-  const match = options.find(({ value }) => value === own) ?? options.find(({ value }) => known(value) === own);
+  const match = select.querySelector(`[value="${own}"]`) ?? [...select.options].find(({ value }) => known(value) === own);
   if (match) select.value = match.value;
 }

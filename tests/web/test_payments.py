@@ -93,9 +93,11 @@ def test_a_dispute_shows_its_deadline(support, sales, db):
 def test_an_imported_payment_has_a_timeline_from_the_shop_to_the_payout(support, imports):
     imports.payments("2026/11 #1?,101,ch_1,captured,450000,VND,2026-11-11 14:00:05")
     imports.settlement("l1,charge,ch_1,,101,450000,9000,441000,VND,2026-11-11 14:00:06,po_1")
-    timeline = support.get("/search?q=ch_1").text.partition("Timeline")[2]
+    page = support.get("/search?q=ch_1")
+    timeline = page.text.partition("Timeline")[2]
+    support.get(re.search(r'hx-get="([^"#]+)', page.html)[1])
 
-    steps = ["made by the shop", "Journal 1: capture", "Imported", "fee 9,000 VND", "Payout po_1"]
+    steps = ["made in the shop", "Journal 1: capture", "Imported", "fee 9,000 VND", "Payout po_1"]
     assert sorted(steps, key=timeline.index) == steps
 
 

@@ -64,3 +64,11 @@ def test_the_time_zone_is_asked_for_until_chosen_and_fixed_by_the_first_journal(
     books.post("1.00 USD", debit="bank_cash", credit="sales")
     assert "cannot change" in finance.post("/settings/timezone", {"timezone": "UTC"}, status=409).text
     assert db.run(ledger.calendar).timezone == "Asia/Ho_Chi_Minh"
+
+
+def test_postgresql_knows_every_time_zone_on_offer(signed_in, db):
+    offered = set(
+        re.findall(r'<option[^>]* value="([^"]+)"', signed_in("finance").get("/settings/timezone").html)
+    )
+    assert "Asia/Ho_Chi_Minh" in offered
+    assert offered <= set(db.run(lambda tx: tx.column("SELECT name FROM pg_timezone_names")))

@@ -110,3 +110,15 @@ def test_the_pages_are_accessible_and_fit_a_phone(browser, sales):
         page.goto(path)
         browser.assert_accessible()
         browser.assert_fits_a_phone()
+
+
+def test_the_first_visit_suggests_the_browsers_time_zone(browser):
+    page = browser.sign_in("finance")
+    devtools = page.context.new_cdp_session(page)
+    devtools.send("Emulation.setTimezoneOverride", {"timezoneId": "Asia/Ho_Chi_Minh"})
+    page.goto("/")
+    page.get_by_role("link", name="Choose time zone").click()
+    expect(page.get_by_label("Time zone")).to_have_value("Asia/Ho_Chi_Minh")
+
+    page.get_by_role("button", name="Use this time zone").click()
+    expect(page.get_by_text("Days are counted in Asia/Ho_Chi_Minh.")).to_be_visible()

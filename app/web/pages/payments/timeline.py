@@ -55,7 +55,7 @@ def _arrival(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
     """An import writes no timeline, so that two million payments cost two million rows."""
     if payment.origin == "api":
         return
-    where = "by the shop" if payment.origin == "import" else "at the gateway, and known only from its line"
+    where = "in the shop" if payment.origin == "import" else "at the gateway, and known only from its line"
     yield Step(payment.created_at, f"Payment of {money(payment.amount)} made {where}", "busy")
     for row in tx.rows("SELECT * FROM import WHERE id = %(id)s", id=payment.import_id):
         yield Step(

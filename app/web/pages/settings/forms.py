@@ -1,7 +1,7 @@
 """One form for each part of the settings page. A field has the name of its preference."""
 
 from functools import cache
-from zoneinfo import available_timezones
+from importlib.resources import files
 
 from babel import Locale
 from wtforms import BooleanField, IntegerField, SelectChoice, SelectField, ValidationError
@@ -28,7 +28,9 @@ def _locales() -> list[SelectChoice]:
 
 @cache
 def _zones() -> list[str]:
-    return ["UTC", *sorted(zone for zone in available_timezones() if "/" in zone and "Etc/" not in zone)]
+    """Today's names only: PostgreSQL may not know an old one, such as Asia/Saigon."""
+    table = (files("tzdata") / "zoneinfo" / "zone.tab").read_text(encoding="utf-8").splitlines()
+    return ["UTC", *sorted(line.split("\t")[2] for line in table if not line.startswith("#"))]
 
 
 class GeneralForm(forms.Form):
