@@ -28,6 +28,8 @@ class Verdict:
 class Column:
     title: str
     kind: Literal["text", "code", "day", "figure", "percent"] = "text"
+    wide_only: bool = False
+    """Left out on a phone."""
 
     @property
     def is_figure(self) -> bool:

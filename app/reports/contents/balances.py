@@ -10,8 +10,8 @@ from app.reports.contents.currencies import amounts, by_currency
 from app.reports.model import Column, Linked, Row, Section, figures
 from app.reports.scope import Scope
 
-_ACCOUNT = (Column("Account"), Column("Code", "code"))
-_BALANCES = (*_ACCOUNT, Column("Kind"), *figures("Balance"))
+_ACCOUNT = (Column("Account"), Column("Code", "code", wide_only=True))
+_BALANCES = (*_ACCOUNT, Column("Kind", wide_only=True), *figures("Balance"))
 _TRIAL = (
     *_ACCOUNT,
     *figures("Opening debit", "Opening credit", "Debits", "Credits", "Closing debit", "Closing credit"),
