@@ -16,7 +16,7 @@ LANGUAGE sql STABLE AS $$
             SELECT import_id FROM import_journal JOIN journal ON id = journal_id
             WHERE kind = 'settlement' AND business_day > closing_day)
         UNION ALL
-        SELECT CASE WHEN t.refund_id IS NULL THEN 'capture' ELSE 'refund' END,
+        SELECT CASE WHEN t.refund_id IS NULL THEN 'capture' WHEN e.signed_minor > 0 THEN 'refund' ELSE 'refund_return' END,
                t.payment_id, t.refund_id, -e.signed_minor, e.currency
         FROM ticket t
         JOIN standing_journal j ON j.ticket_id = t.id

@@ -8,6 +8,7 @@ from app.books.closes import standing_close
 from app.books.closing import close_month
 from app.books.periods import Month
 from app.books.seals import seal_closed_months
+from app.reconciliation import remedies
 from app.reports.contents import open_items
 from app.reports.contents.pack import pack
 from app.reports.scope import Scope
@@ -54,6 +55,16 @@ def test_a_capture_heard_of_after_the_close_is_no_item_of_the_closed_month(octob
 
     assert report("receivable", *OCTOBER, *USD, "--format", "csv") == before
     assert "Oct 30, 2026 Capture p9 2 50.00" in report("receivable", "--to", "2026-11-01", *USD)
+
+
+def test_an_item_written_off_later_was_still_open(october, db, books, report):
+    (overdue,) = [ticket for ticket in books.open_tickets() if ticket.kind == "missing_settlement"]
+    write_off = remedies.remedy_named("write_off_unsettled")
+    with db.transaction() as tx:
+        remedies.apply_remedy(tx, remedies.lock_case(tx, overdue.id), write_off, reason="It never came")
+
+    assert "Oct 20, 2026 Capture p3 11 40.00" in report("receivable", *OCTOBER, *USD)
+    assert "Written off −40.00" in report("receivable", "--from", "2026-11-01", *USD)
 
 
 def test_ages_count_the_books_days(db, sales, books, report):
