@@ -50,6 +50,10 @@ STATUSES: dict[str, Status] = {
     "payout_mismatch": Status("Payout mismatch", "warn"),
     "stuck_unknown": Status("Stuck unknown", "bad"),
     "gateway_conflict": Status("Gateway conflict", "bad"),
+    "draft": Status("Draft", "quiet"),
+    "paused": Status("Paused", "warn"),
+    "withheld": Status("Withheld", "warn"),
+    "skipped": Status("Skipped", "quiet"),
     # Imports, lines and payouts.
     "queued": Status("Queued", "busy"),
     "running": Status("Running", "busy"),

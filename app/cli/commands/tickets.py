@@ -1,0 +1,58 @@
+"""`trueup tickets`."""
+
+import json
+
+import click
+
+from app.cli.invocation import pass_runtime
+from app.runtime import Runtime
+from app.tickets import Ticket
+
+_HEADINGS = ("Ticket", "Kind", "Amount", "Order", "Payment")
+
+
+@click.group()
+def command() -> None:
+    """What does not agree."""
+
+
+@command.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print them as JSON.")
+@pass_runtime
+def list_(runtime: Runtime, as_json: bool) -> None:
+    """List the open tickets, oldest first."""
+    with runtime.db.snapshot() as tx:
+        found = tx.all(Ticket, "SELECT * FROM ticket WHERE closed_at IS NULL ORDER BY opened_at, id")
+    if as_json:
+        click.echo(json.dumps([_public(ticket) for ticket in found]))
+    else:
+        click.echo(_table(found) if found else "No ticket is open.")
+
+
+def _public(ticket: Ticket) -> dict[str, object]:
+    return {
+        "id": str(ticket.id),
+        "kind": ticket.kind,
+        "amount_minor": ticket.amount_minor,
+        "currency": ticket.currency,
+        "payment_id": ticket.payment_id,
+        "order_id": ticket.order_id,
+        "held_minor": ticket.held_minor,
+        "owner": ticket.owner,
+        "opened_at": ticket.opened_at.isoformat(),
+    }
+
+
+def _table(found: list[Ticket]) -> str:
+    rows = [
+        _HEADINGS,
+        *((str(t.id), t.kind, str(t.amount), _shown(t.order_id), _shown(t.payment_id)) for t in found),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    layout = "{{:>{}}}  {{:<{}}}  {{:>{}}}  {{:<{}}}  {{}}".format(*widths)
+    return "\n".join(layout.format(*row) for row in rows)
+
+
+def _shown(text: str | None) -> str:
+    """An id from a file must not steer the terminal."""
+    return "-" if text is None else text if text.isprintable() else repr(text)

@@ -1,0 +1,1 @@
+"""A believable shop on a simulated gateway."""

@@ -1,0 +1,1 @@
+"""One remedy on many tickets. Which tickets, and for how much, is fixed when a person asks."""

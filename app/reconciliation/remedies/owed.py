@@ -1,0 +1,83 @@
+"""Remedies for money that is owed to a customer."""
+
+from app import payments
+from app.db import Tx
+from app.money import Money
+from app.payments.captures import RefundUnderWay
+from app.payments.refund_outcomes import owed_tickets
+from app.payments.refund_requests import MAX_REASON_LENGTH
+from app.reconciliation.remedies.moves import account_name, move
+from app.reconciliation.remedies.remedy import Decision, remember
+from app.refusals import Conflict
+from app.tickets import Ticket
+
+# What Trueup's own records have against refunding ticket `t`, or NULL. One that Trueup sends is checked
+# against the gateway's records too.
+OBJECTION = """CASE
+    WHEN EXISTS (
+        SELECT FROM payment p JOIN dispute d ON d.payment_id = p.id
+        WHERE (p.id = t.payment_id OR t.kind = 'duplicate_charge' AND p.order_id = t.order_id)
+          AND d.status NOT IN ('won', 'closed'))
+    THEN 'A payment of this order is disputed, so the customer may get the money back from their bank.'
+    WHEN t.kind = 'duplicate_charge' AND NOT EXISTS (
+        SELECT FROM payment p WHERE p.order_id = t.order_id AND p.standing <> 'duplicate' AND NOT EXISTS (
+            SELECT FROM refund WHERE payment_id = p.id AND status NOT IN ('failed', 'returned')))
+    THEN 'The payment that paid the order has been refunded, so the customer may have this money already.'
+END"""
+REFUND_UNDER_WAY = """EXISTS (
+    SELECT FROM refund WHERE payment_id = t.payment_id AND status IN ('pending', 'unknown'))"""
+REQUEST_WAITS = "EXISTS (SELECT FROM approval WHERE subject = 'ticket:' || t.id AND status = 'waiting')"
+
+
+class NothingQueued(Conflict):
+    pass
+
+
+def objection(tx: Tx, ticket: Ticket) -> str | None:
+    found: str | None = tx.value(f"SELECT {OBJECTION} FROM ticket t WHERE id = %(id)s", id=ticket.id)
+    return found
+
+
+def owed(tx: Tx, ticket: Ticket) -> Money:
+    """What a refund from this ticket is for: all that its payment's tickets hold."""
+    payment = payments.get_payment(tx, str(ticket.payment_id))
+    return sum((each.held for each in owed_tickets(tx, payment)), Money(0, payment.currency))
+
+
+def refund(tx: Tx, decision: Decision) -> str:
+    payment_id = _with_no_refund_under_way(tx, decision.ticket)
+    return payments.refund_owed(tx, payment_id, reason=_short(decision.reason)).subject
+
+
+def withdraw_refund(tx: Tx, decision: Decision) -> None:
+    payment_id = str(decision.ticket.payment_id)
+    if not any(each.is_queued for each in payments.refunds_of_payment(tx, payment_id)):
+        raise NothingQueued(f"Payment {payment_id} has no refund that is yet to be sent.")
+    payments.withdraw_queued_refunds(tx, payment_id, f"Withdrawn by {tx.actor}.")
+
+
+def keep(tx: Tx, decision: Decision) -> None:
+    ticket = decision.ticket
+    payments.keep_capture(tx, str(ticket.payment_id))
+    if ticket.kind == "late_capture":
+        remember(tx, ticket, to_ship=True)
+
+
+def settle_elsewhere(tx: Tx, decision: Decision) -> str | None:
+    """The gateway would still refund the payment, so its timeline has to say that nothing is owed."""
+    payment_id = _with_no_refund_under_way(tx, decision.ticket)
+    resolution = f"Settled outside the gateway, against {account_name(tx, decision.choice)}"
+    payments.add_note(tx, payment_id, f"{resolution}: {decision.ticket.held}. Do not refund that again.")
+    return move(tx, decision, to=decision.choice, resolution=resolution)
+
+
+def _with_no_refund_under_way(tx: Tx, ticket: Ticket) -> str:
+    payment_id = str(ticket.payment_id)
+    if any(each.is_unresolved for each in payments.refunds_of_payment(tx, payment_id)):
+        raise RefundUnderWay(f"A refund of payment {payment_id} is under way. Wait for its outcome.")
+    return payment_id
+
+
+def _short(reason: str) -> str:
+    """The audit log and the ticket keep the whole of it."""
+    return reason[:MAX_REASON_LENGTH]

@@ -1,0 +1,134 @@
+"""Bulk actions: choosing one, signing for it, and following it."""
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+from wtforms import RadioField, SelectChoice, SelectField
+
+from app import approvals, tasks
+from app.access import Permission
+from app.approvals.actions.remedy_in_bulk import RemedyInBulk
+from app.db import Tx
+from app.reconciliation.remedies import moves
+from app.reconciliation.remedies.bulk import records, selecting
+from app.reconciliation.remedies.bulk.funding import funding_warning
+from app.reconciliation.remedies.bulk.selecting import Selection
+from app.tasks.queue import TaskFinished
+from app.web import context, forms
+from app.web.actions import Done, accepted, act, form_key, submit
+from app.web.guard import requires
+from app.web.lists import Column, Listing, choice, wants_csv
+from app.web.pages.tickets import queue
+from app.web.pages.tickets.views import owner_choices
+
+blueprint = Blueprint("bulk", __name__)
+
+_STANDINGS = ("queued", "pending", "done", "withheld", "failed", "skipped")
+_ITEMS = Listing(
+    "bulk_action",
+    f"""
+    SELECT t.id, t.kind, t.order_id, t.payment_id, i.amount_minor, t.currency, {records.STANDING} AS standing,
+           coalesce(i.remark, r.failure) AS remark
+    FROM {records.ITEMS} JOIN ticket t ON t.id = i.ticket_id WHERE i.bulk_id = %(bulk_id)s
+    """,
+    columns=[
+        Column("id", "Ticket", link=lambda row: f"/tickets/{row.id}"),
+        Column("kind", "Kind", "word", wide_only=True),
+        Column("order_id", "Order", "code", wide_only=True),
+        Column("payment_id", "Payment", only="csv"),
+        Column("amount_minor", "Amount", "amount"),
+        Column("currency", "Currency", only="csv"),
+        Column("standing", "Outcome", "status"),
+        Column("remark", "Why", "custom"),
+    ],
+    filters=[choice("standing", "Outcome", _STANDINGS)],
+    sort="id",
+)
+
+
+class BulkForm(forms.Form):
+    remedy = RadioField("Remedy")
+    account = SelectField("Account", default="")
+    owner = SelectField("Owner", default="")
+    reason = forms.paragraph("Reason", description="It goes in every ticket’s history.")
+
+
+@blueprint.route("/bulk", methods=["GET", "POST"])
+@requires(Permission.WORK_TICKETS)
+def choose() -> ResponseReturnValue:
+    form, ticked = BulkForm(), request.args.getlist("selected", int)
+    with context.reading() as tx:
+        offered = selecting.by_remedy(queue.selected(tx, ticked))
+        accounts = {"": "Choose…"} | moves.allowed_accounts(tx)
+        form.owner.choices = owner_choices(tx)
+    by_hand = None if context.runtime().has_gateway else offered.pop("refund", None)
+    form.account.choices = [SelectChoice(code, name) for code, name in accounts.items()]
+    form.remedy.choices = [SelectChoice(code, each.remedy.label) for code, each in offered.items()]
+    frozen = _freeze(form, offered[form.remedy.data]) if accepted(form) else None
+    return frozen or render_template(
+        "tickets/bulk_choice.html", form=form, offered=offered, ticked=ticked, by_hand=by_hand
+    )
+
+
+@blueprint.get("/bulk/<int:bulk_id>")
+@requires(Permission.READ)
+def show(bulk_id: int) -> ResponseReturnValue:
+    if wants_csv():
+        return _ITEMS.export(bulk_id=bulk_id)
+    with context.reading() as tx:
+        bulk = records.get_bulk_action(tx, bulk_id)
+        action = RemedyInBulk.of(bulk)
+        values = {
+            "effect": action.effect(tx),
+            "waits": action.needs_second_signature(tx),
+            "requests": approvals.waiting_on(tx, bulk.subject),
+            "task": tasks.get(tx, bulk.task_id) if bulk.task_id else None,
+            "counts": records.count_by_standing(tx, bulk_id),
+            "page": _ITEMS.page(tx, bulk_id=bulk_id),
+        }
+    return render_template("tickets/bulk.html", bulk=bulk, action=action, standings=_STANDINGS, **values)
+
+
+@blueprint.post("/bulk/<int:bulk_id>/start")
+@requires(Permission.WORK_TICKETS)
+def start(bulk_id: int) -> ResponseReturnValue:
+    def work(tx: Tx) -> Done:
+        action = RemedyInBulk.of(records.get_bulk_action(tx, bulk_id))
+        if approvals.submit(tx, action, key=form_key()).is_waiting:
+            return Done(
+                "Requested. Nothing changes until someone else approves it.", _url(bulk_id), tone="busy"
+            )
+        return Done("Started. You can leave this page.", _url(bulk_id))
+
+    return act(work)
+
+
+@blueprint.post("/bulk/<int:bulk_id>/<any(pause, resume):step>")
+@requires(Permission.WORK_TICKETS)
+def steer(bulk_id: int, step: str) -> ResponseReturnValue:
+    def work(tx: Tx) -> Done:
+        task_id = records.get_bulk_action(tx, bulk_id).task_id
+        if task_id is None:
+            raise TaskFinished(f"Bulk action {bulk_id} is not under way.")
+        if step == "pause":
+            tasks.pause(tx, task_id)
+            return Done("Paused. The few tickets in hand are finished first.", _url(bulk_id))
+        tasks.resume(tx, task_id)
+        return Done("Resumed.", _url(bulk_id))
+
+    return act(work)
+
+
+def _freeze(form: BulkForm, selection: Selection) -> ResponseReturnValue | None:
+    remedy = selection.remedy
+    warning = funding_warning(context.runtime(), selection.totals) if remedy.code == "refund" else None
+    answer = form[remedy.asks].data if remedy.asks else ""
+
+    def work(tx: Tx) -> Done:
+        bulk = selecting.freeze(tx, selection, reason=form.reason.data, choice=answer, warning=warning)
+        return Done("Check this first. Nothing has changed yet.", _url(bulk.id), tone="busy")
+
+    return submit(form, work)
+
+
+def _url(bulk_id: int) -> str:
+    return f"/tickets/bulk/{bulk_id}"

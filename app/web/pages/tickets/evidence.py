@@ -1,0 +1,137 @@
+"""Everything that a ticket's page shows."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from app import approvals, ledger, payments
+from app.approvals import Approval
+from app.db import Tx
+from app.ledger import Journal
+from app.money import Money
+from app.payments import Dispute, Payment, Refund
+from app.payments.reading import callable_ref
+from app.reconciliation import lines, payouts, remedies, suggestions
+from app.reconciliation.lines import Line
+from app.reconciliation.payouts import Payout
+from app.reconciliation.remedies import Case, Remedy, Situation, owed
+from app.reconciliation.suggestions import Suggestion
+from app.refusals import NotFound
+from app.web import context
+
+
+@dataclass(slots=True)
+class Evidence:
+    case: Case
+    situation: Situation
+    line: Line | None = None
+    payment: Payment | None = None
+    payout: Payout | None = None
+    refunds: tuple[Refund, ...] = ()
+    disputes: tuple[Dispute, ...] = ()
+    other_payments: tuple[Payment, ...] = ()
+    journals: tuple[Journal, ...] = ()
+    suggestions: tuple[Suggestion, ...] = ()
+    requests: tuple[Approval, ...] = ()
+    history: tuple[Any, ...] = ()
+    objection: str | None = None
+    can_send: bool = False
+    """Whether Trueup can reach the gateway that took the payment."""
+
+    @property
+    def last_refund(self) -> Refund | None:
+        return self.refunds[-1] if self.refunds and self.case.is_owed else None
+
+    @property
+    def remedies(self) -> list[Remedy]:
+        """Those that could work as things stand."""
+        under_way = self.case.is_owed and any(each.is_unresolved for each in self.refunds)
+        offered = {
+            "refund": self.can_send and not under_way,
+            "withdraw_refund": any(each.is_queued for each in self.refunds),
+            "never_captured": self.payment is not None and self.payment.origin != "api",
+            "take_export": self.payment is not None and self.payment.origin != "api",
+        }
+        fitting = self.situation.remedies if self.case.is_open else []
+        return [each for each in fitting if offered.get(each.code, not under_way)]
+
+    @property
+    def sides(self) -> list[tuple[str, Money]]:
+        """The two figures whose difference the ticket is, where there are two."""
+        case, line, detail = self.case, self.line, self.case.detail
+        if "export" in detail and self.payment:
+            later = Money(detail["export"]["amount_minor"], detail["export"]["currency"])
+            return [("Later export", later), ("Trueup has", self.payment.amount)]
+        if case.kind == "fee_mismatch":
+            return _in(case, {"Fee charged": detail["fee_minor"], "Fee agreed": detail["expected_minor"]})
+        if self.payout:
+            return _in(case, {"Paid out": detail["amount_minor"], "Its lines": detail["lines_net_minor"]})
+        if line and case.subject.endswith(":sum"):
+            return [("Net", line.net), ("Gross less fee", line.gross - line.fee)]
+        if line and case.kind == "gateway_conflict":
+            return [
+                ("Net in the later file", Money(detail["net_minor"], detail["currency"])),
+                ("Booked", line.net),
+            ]
+        if line and case.kind == "amount_mismatch" and line.rest_minor:
+            return _in(
+                case, {"Settled": line.placed_minor + line.rest_minor, "Trueup has": line.placed_minor}
+            )
+        return []
+
+
+def gather(tx: Tx, ticket_id: int) -> Evidence:
+    case = remedies.get_case(tx, ticket_id)
+    found = Evidence(case, remedies.situation_of(case))
+    # Undoing an import takes away its lines, payments and payouts, and leaves their tickets.
+    for add in (_add_payment, _add_line, _add_payout):
+        with suppress(NotFound):
+            add(tx, found)
+    found.history = tuple(
+        tx.rows("SELECT * FROM ticket_history WHERE ticket_id = %(id)s ORDER BY id", id=case.id)
+    )
+    found.requests += tuple(approvals.waiting_on(tx, f"ticket:{case.id}"))
+    own = ledger.load_journals(tx, tx.column("SELECT id FROM journal WHERE ticket_id = %(id)s", id=case.id))
+    found.journals = tuple(sorted({*found.journals, *own}, key=lambda journal: journal.id))
+    return found
+
+
+def _add_payment(tx: Tx, found: Evidence) -> None:
+    case = found.case
+    if case.payment_id is None:
+        return
+    found.payment = payment = payments.get_payment(tx, case.payment_id)
+    found.refunds = tuple(payments.refunds_of_payment(tx, payment.id))
+    found.disputes = tuple(payments.disputes_of_payment(tx, payment.id))
+    found.journals = tuple(ledger.journals_of_payment(tx, payment.id))
+    found.requests = tuple(approvals.waiting_on(tx, payment.subject))
+    order = payments.payments_of_order(tx, payment.order_id) if payment.order_id else []
+    found.other_payments = tuple(other for other in order if other.id != payment.id)
+    if case.is_owed and case.is_open:
+        found.objection = owed.objection(tx, case)
+        found.can_send = context.runtime().has_gateway and callable_ref(tx, payment) is not None
+
+
+def _add_line(tx: Tx, found: Evidence) -> None:
+    case = found.case
+    if case.line_id:
+        found.line = lines.get_line(tx, case.line_id)
+        if any(each.code == "link" for each in found.remedies):
+            found.suggestions = tuple(suggestions.suggest_payments(tx, case.line_id))
+    elif found.payment:
+        its_own = (
+            line
+            for line in lines.lines_of_payment(tx, found.payment.id)
+            if line.refund_id == case.refund_id
+            and line.type.startswith("dispute") == (case.kind == "dispute")
+        )
+        found.line = next(its_own, None)
+
+
+def _add_payout(tx: Tx, found: Evidence) -> None:
+    if "payout_id" in found.case.detail:
+        found.payout = payouts.get_payout(tx, found.case.detail["payout_id"])
+
+
+def _in(case: Case, minor_by_label: dict[str, int]) -> list[tuple[str, Money]]:
+    return [(label, Money(minor, case.currency)) for label, minor in minor_by_label.items()]

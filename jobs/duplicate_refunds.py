@@ -1,0 +1,19 @@
+"""Refunds duplicate charges, if an admin has turned that on."""
+
+from app.runtime import Runtime
+from jobs.framework import Job
+
+
+def refund(runtime: Runtime) -> str | None:
+    from app.reconciliation.remedies.automatic import refund_duplicates
+
+    queued = refund_duplicates(runtime)
+    return f"Queued {queued:,} {'refund' if queued == 1 else 'refunds'}." if queued else None
+
+
+job = Job(
+    name="duplicate_refunds",
+    description="Refunds duplicate charges, if that is turned on in Settings.",
+    every=60,
+    run=refund,
+)
