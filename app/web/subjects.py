@@ -5,6 +5,7 @@ from urllib.parse import quote
 _PAGES = {
     "account": "/accounts/{}",
     "approval": "/approvals/{}",
+    "bulk": "/tickets/bulk/{}",
     "import": "/settlements/{}",
     "journal": "/journals/{}",
     "line": "/settlements/lines/{}",

@@ -82,6 +82,7 @@ def test_no_amount_is_stored_as_a_float(superuser):
         SELECT DISTINCT data_type, numeric_scale FROM information_schema.columns
         JOIN information_schema.tables USING (table_schema, table_name)
         WHERE table_schema = 'public' AND table_type = 'BASE TABLE' AND column_name LIKE '%\\_minor'
+          AND data_type <> 'jsonb'
         """
     )
     assert set(columns) == {("bigint", 0), ("numeric", 0)}

@@ -4,6 +4,9 @@ import re
 import pytest
 
 from app import ledger
+from app.approvals.actions.remedy_ticket import RemedyTicket
+from app.books.verification import verify
+from tests.support.month_end import PAYMENTS, SETTLEMENT
 
 FEE = {
     "account": ["gateway_fees", "write_offs", "", "bank_cash"],
@@ -41,9 +44,7 @@ def journal_id(db, kind):
 def test_a_journal_is_shown_back_and_then_posted_once(books, finance, signatures):
     signatures.turn_off()
     review = finance.post("/journals/new", FEE)
-    assert "Gateway fees 1,200.50 USD Write offs 3.00 USD Bank cash 1,203.50 USD" in review.text.replace(
-        "-", " "
-    )
+    assert "Gateway fees 1,200.50 USD Write-offs 3.00 USD Bank cash 1,203.50 USD" in review.text
     assert books.balances() == {}
 
     first, second = (finance.post("/journals/new", confirmation(review)) for _ in range(2))
@@ -162,6 +163,22 @@ def test_a_settlement_journal_lists_its_lines_and_unmatches_one(november, books,
     controller.post(f"{request.path}/approve", {"seen": seen})
 
     assert books.balances()["suspense"] == books.balances()["gateway_receivable"] == "100.00 USD"
+
+
+def test_a_write_off_is_taken_back_from_its_journal(books, db, runtime, imports, finance, signatures):
+    imports.payments(PAYMENTS.replace("100.00", "99.00"))
+    imports.settlement(SETTLEMENT)
+    (ticket,) = books.open_tickets()
+    signatures.turn_off()
+    signatures.request(RemedyTicket(ticket_id=ticket.id, remedy_code="write_off", reason="Nobody’s"))
+    assert "suspense" not in books.balances()
+    assert verify(runtime).findings == []
+
+    page = finance.get(f"/journals/{journal_id(db, 'remedy')}")
+    confirm(finance, re.search(r'href="([^"]*/take-back)"', page.html)[1], {"reason": "Found its order"})
+
+    assert books.balances()["suspense"] == "1.00 USD"
+    assert verify(runtime).findings == []
 
 
 def test_an_added_account_takes_an_opening_balance(books, finance, signatures):
