@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from app.reconciliation.intake import uploads
+from app import approvals
+from app.reconciliation.intake import refused, uploads
 from jobs import old_uploads
 from jobs.uploads import job
 from tests.support.files import ORDER_101_BALANCES, ORDER_101_LINES, ORDER_101_PAYMENTS, STRIPE
@@ -84,9 +85,9 @@ def test_an_upload_can_be_far_larger_than_a_form(desk):
 
 
 def test_a_form_in_doubt_is_stated_on_the_preview(desk):
-    refused = desk.upload(STRIPE + "txn_1,03/04/2026,usd,1,0,1,charge,ch_1,\n")
-    assert "could have its day or its month first" in refused.text
-    preview = desk.wait(desk.post(refused.path, {"kind": "settlement", "date_order": "day-first"}))
+    doubted = desk.upload(STRIPE + "txn_1,03/04/2026,usd,1,0,1,charge,ch_1,\n")
+    assert "could have its day or its month first" in doubted.text
+    preview = desk.wait(desk.post(doubted.path, {"kind": "settlement", "date_order": "day-first"}))
     assert "Apr 3, 2026" in preview.text
 
 
@@ -137,6 +138,12 @@ def test_the_list_shows_match_rates_covered_days_and_open_tickets(desk, clock):
     assert desk.get("/settlements?format=csv&kind=settlement").rows[0]["matched"] == "2"
 
 
+def test_a_file_that_the_inbox_refused_shows_until_it_is_dismissed(desk, db):
+    db.run(lambda tx: refused.record(tx, "monday.csv", "This file is empty."))
+    assert "The inbox refused monday.csv. This file is empty." in desk.get("/settlements").text
+    assert "monday.csv" not in desk.post("/settlements/refused/1/dismiss").text
+
+
 def test_a_line_has_its_page_and_its_text_stays_text(desk):
     page = desk.import_file(
         STRIPE + "txn_1,2026-11-11,usd,-4,0,-4,=1+1,,<script>x</script>\n", name="<b>.csv"
@@ -151,8 +158,6 @@ def test_a_line_has_its_page_and_its_text_stays_text(desk):
 
 
 def test_undoing_an_import_takes_two_signatures(desk, books, db):
-    from app import approvals
-
     page = desk.import_file(ORDER_101_LINES)
     form = {"reason": "The wrong account's file"}
     review = desk.post(desk.get(f"{page.path}/undo").path, form)
@@ -210,7 +215,7 @@ def test_in_a_browser_a_file_is_mapped_previewed_and_imported(browser, runtime, 
         "Fee": "Cost",
     }.items():
         page.get_by_label(label, exact=True).select_option(value)
-    page.get_by_label("Currency, if it has no column").fill("EUR")
+    page.get_by_label("Fixed currency").fill("EUR")
     page.get_by_label("Fees are written as negative amounts").check()
     expect(page.locator("#sample")).to_contain_text("could have its day or its month first")
     page.get_by_label("Date order").select_option("day-first")

@@ -8,6 +8,8 @@ from zoneinfo import ZoneInfo
 
 from app import ledger
 from app.reconciliation.intake import mappings, originals
+from app.reconciliation.intake.choices import Choices
+from app.reconciliation.intake.importing import import_file
 from app.reconciliation.readers.mapping import Mapping
 from tests.support.files import ORDER_101_BALANCES, ORDER_101_LINES, ORDER_101_PAYMENTS, STRIPE, sample
 from tests.support.processes import eventually
@@ -58,9 +60,6 @@ def test_the_original_is_kept_byte_for_byte_with_who_imported_it(trueup, files, 
 
 
 def test_a_file_sent_twice_at_once_and_saved_again_is_booked_once(files, books, db):
-    from app.reconciliation.intake.choices import Choices
-    from app.reconciliation.intake.importing import import_file
-
     resaved = (
         ORDER_101_LINES.replace(",", ";").replace("450000", "450.000").replace("2026-11-11", "11.11.2026")
     )
@@ -150,7 +149,15 @@ def test_the_first_file_guide_prints_what_it_says(trueup, db, monkeypatch):
     steps = re.findall(r"(?ms)^\$ trueup ([^\n]+)\n(.*?)(?=^\$ |^```)", guide)
     assert len(steps) == guide.count("$ trueup") > 0
     for command, shown in steps:
-        printed = trueup(*shlex.split(command)).output
-        # `…` stands for what differs from run to run.
+        result = trueup(*shlex.split(command))
+        printed = result.stderr + result.stdout
+        # `…` stands for what the guide leaves out.
         pattern = ".*".join(re.escape(" ".join(part.split())) for part in shown.split("…"))
         assert re.fullmatch(pattern, " ".join(printed.split())), printed
+
+
+def test_the_manuals_two_examples_agree(trueup, files, books):
+    lines, payments = re.findall(r"(?s)```csv\n(.*?)```", (CHECKOUT / "docs/file-formats.md").read_text())
+    trueup("payments", "import", files.write(payments))
+    trueup("settlements", "import", files.write(lines))
+    assert books.open_tickets() == []

@@ -20,7 +20,7 @@ class IncompleteMapping(Invalid):
 
 class MappingForm(FormsForm):
     name = forms.line("Name", max_length=60, description="For --mapping, and for a folder of the inbox.")
-    currency = forms.line("Currency, if it has no column", required=False, max_length=3)
+    currency = forms.line("Fixed currency", required=False, max_length=3)
     fees_negative = BooleanField("Fees are written as negative amounts")
     unsigned = BooleanField("Refunds and payouts are written as positive amounts")
     minor_units = BooleanField("Amounts are in minor units: 4999 for 49.99")
@@ -39,6 +39,7 @@ class MappingForm(FormsForm):
         }
         form: MappingForm = type(cls.__name__, (cls,), selects)(data=_starting_point(survey, kind, earlier))
         form.survey, form.file_kind, form.earlier = survey, kind, earlier
+        form.gateway.flags.optional = kind == "payments"
         return form
 
     @property
