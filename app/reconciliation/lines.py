@@ -9,7 +9,7 @@ from app.money import Money
 from app.refusals import NotFound
 
 Outcome = Literal["matched", "differs", "booked", "opening", "duplicate", "explained", "unmatched"]
-MatchedBy = Literal["reference", "id", "order", "person"]
+MatchedBy = Literal["reference", "id", "order", "amount", "person"]
 
 
 class LineNotFound(NotFound):

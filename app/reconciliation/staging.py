@@ -2,12 +2,18 @@
 
 import pyarrow as pa
 import pyarrow.csv
+from psycopg.errors import NumericValueOutOfRange
 
 from app.db import Tx
 from app.reconciliation.readers.records import Records
+from app.refusals import Invalid
 
 # Below this many new rows, the planner's old picture of a table is good enough.
 _BULK_ROWS = 2_000
+
+
+class TotalTooLarge(Invalid):
+    pass
 
 
 def scratch(tx: Tx, name: str, query: str, /, **params: object) -> int:
@@ -16,6 +22,11 @@ def scratch(tx: Tx, name: str, query: str, /, **params: object) -> int:
     count = tx.execute(f"CREATE TEMP TABLE {name} ON COMMIT DROP AS {query}", **params)
     tx.execute(f"ANALYZE {name}")
     return count
+
+
+def index(tx: Tx, name: str, column: str) -> None:
+    """For a table that is joined to rare rows. If they prove less rare than expected, each would scan it."""
+    tx.execute(f"CREATE INDEX ON {name} ({column})")
 
 
 def drop(tx: Tx, name: str) -> None:
@@ -35,6 +46,15 @@ def load(tx: Tx, name: str, records: Records) -> int:
         count += len(frame)
     tx.execute(f"ANALYZE {name}")
     return count
+
+
+def add_up(tx: Tx, query: str, /, **params: object) -> dict[str, object]:
+    """Runs the query that stores a file's totals, and returns its one row."""
+    try:
+        (row,) = tx.rows(query, **params)
+    except NumericValueOutOfRange as error:
+        raise TotalTooLarge("The file's amounts add up to more than the books can hold.") from error
+    return dict(row._asdict())
 
 
 def note_growth(tx: Tx, rows: int, *tables: str) -> None:

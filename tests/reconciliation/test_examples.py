@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("before_anything_is_overdue")
+
 PAYMENTS = """
     payment_id,order_id,gateway_ref,status,amount,currency,created_at,customer
     p1,101,,failed,450000,VND,2026-11-11 14:00:05,an@example.com

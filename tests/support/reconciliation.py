@@ -10,6 +10,10 @@ from app import ledger
 PAYMENTS = "payment_id,order_id,gateway_ref,status,amount,currency,created_at"
 LINES = "line_id,type,gateway_ref,payment_id,order_id,gross,fee,net,currency,occurred_at,payout_id"
 
+# For rows with more columns at their end.
+WITH_REFUNDS = f"{PAYMENTS},refunded_amount"
+WITH_CONVERSION = f"{LINES},customer_amount,customer_currency"
+
 
 class Imports:
     """Text that starts with no header gets the one above, of Trueup's own format."""
@@ -42,6 +46,11 @@ class Imports:
         path.write_text(f"{text}\n" if has_header else f"{header}\n{text}\n")
         return read_file(path, kind, zone=ledger.calendar(tx).zone)
 
+    def in_any_order(self, order, *files):
+        """Takes `("payments" or "settlement", text, header)`, or without the header. `order` is 1 or -1."""
+        for kind, text, *header in files[::order]:
+            getattr(self, kind)(text, **({"header": header[0]} if header else {}))
+
     def line(self, line_ref):
         from app.reconciliation.lines import Line
 
@@ -60,3 +69,14 @@ class Imports:
 @pytest.fixture
 def imports(db, tmp_path_factory):
     return Imports(db, tmp_path_factory.mktemp("imports"))
+
+
+@pytest.fixture(params=[1, -1], ids=["in order", "reversed"])
+def file_order(request):
+    return request.param
+
+
+@pytest.fixture
+def before_anything_is_overdue(clock):
+    """For files whose rows are of 11 November 2026."""
+    clock.set("2026-11-14 00:00")

@@ -3,8 +3,11 @@
 from app.db import Tx
 from app.reconciliation.findings import close_where
 from app.reconciliation.imports import Import
-from app.reconciliation.staging import note_growth, scratch
+from app.reconciliation.staging import index, note_growth, scratch
 from app.refusals import Conflict
+
+# Ticket `t` holds part of its line's gross. Another may hold what the line fails to add up by.
+HOLDS_GROSS = "t.held_in = 'suspense' AND t.subject = 'line:' || t.line_id"
 
 
 class TicketChangedMeanwhile(Conflict):
@@ -49,10 +52,11 @@ def open_for_new_lines(tx: Tx, source: Import) -> None:
 def follow_moves(tx: Tx) -> None:
     """A ticket stays open, with its owner and its comments, if its line still needs just that ticket."""
     scratch(tx, "needed", _tickets_for("settlement_line WHERE id IN (SELECT id FROM line_before)"))
+    index(tx, "needed", "subject")
     _refuse_if_worked_meanwhile(tx)
     close_where(
         tx,
-        """t.held_in = 'suspense' AND t.subject IN (SELECT 'line:' || id FROM line_before) AND NOT EXISTS (
+        f"""{HOLDS_GROSS} AND t.line_id IN (SELECT id FROM line_before) AND NOT EXISTS (
             SELECT FROM needed n
             WHERE (n.subject, n.kind, n.held_minor, n.currency) = (t.subject, t.kind, t.held_minor,
                 t.currency))""",
@@ -72,14 +76,13 @@ def follow_moves(tx: Tx) -> None:
 def _refuse_if_worked_meanwhile(tx: Tx) -> None:
     """Otherwise a remedy and a match could each take the same money out of suspense."""
     worked = tx.value(
-        """
+        f"""
         WITH intact AS (
-            SELECT l.id FROM line_before l JOIN ticket t ON t.subject = 'line:' || l.id
-            WHERE t.closed_at IS NULL AND t.held_in = 'suspense' AND t.held_minor = l.gross_minor
+            SELECT l.id FROM line_before l JOIN ticket t ON t.line_id = l.id
+            WHERE {HOLDS_GROSS} AND t.closed_at IS NULL AND t.held_minor = l.gross_minor
             FOR NO KEY UPDATE OF t
         )
-        SELECT min(id) FROM line_before l
-        WHERE outcome IN ('unmatched', 'duplicate') AND NOT EXISTS (SELECT FROM intact WHERE id = l.id)
+        SELECT id FROM line_before WHERE outcome IN ('unmatched', 'duplicate') EXCEPT SELECT id FROM intact
         """
     )
     if worked:

@@ -15,7 +15,7 @@ def restating(tx: Tx) -> Iterator[None]:
     imports.lock(tx)
     scratch(tx, "line_before", "SELECT * FROM settlement_line LIMIT 0")
     tx.execute("ALTER TABLE line_before ADD PRIMARY KEY (id)")
-    _notice_explained(tx)
+    _notice_remedies(tx)
     yield
     if tx.value("SELECT EXISTS (SELECT FROM line_before)"):
         tx.execute("ANALYZE line_before")
@@ -51,15 +51,21 @@ def _remember(tx: Tx, condition: str, **params: object) -> None:
     )
 
 
-def _notice_explained(tx: Tx) -> None:
-    """A remedy has taken money from the line's ticket, so a match would move that money a second time."""
+def _notice_remedies(tx: Tx) -> None:
+    """Once a remedy has drawn on a line's ticket, a match would move that money a second time.
+
+    If the remedy has been taken back, the line waits again.
+    """
+    intact = f"{line_tickets.HOLDS_GROSS} AND t.closed_at IS NULL AND t.held_minor = l.gross_minor"
     place(
         tx,
-        """
+        f"""
         SELECT l.id, 'explained' AS outcome FROM settlement_line l
-        WHERE l.outcome IN ('unmatched', 'duplicate') AND NOT EXISTS (
-            SELECT FROM ticket t WHERE t.subject = 'line:' || l.id AND t.closed_at IS NULL
-              AND t.held_in = 'suspense' AND t.held_minor = l.gross_minor)
+        WHERE l.outcome IN ('unmatched', 'duplicate')
+          AND NOT EXISTS (SELECT FROM ticket t WHERE t.line_id = l.id AND {intact})
+        UNION ALL
+        SELECT l.id, CASE t.kind WHEN 'duplicate_line' THEN 'duplicate' ELSE 'unmatched' END
+        FROM ticket t JOIN settlement_line l ON l.id = t.line_id WHERE l.outcome = 'explained' AND {intact}
         """,
     )
     totals.count_moves(tx)

@@ -2,11 +2,12 @@
 
 from app.db import Tx
 from app.ledger import HAND_MADE_KINDS
+from app.reconciliation.staging import note_growth
 
 
 def reverse_all(tx: Tx, journal_ids: str, memo: str, /, **params: object) -> None:
     """Those of the query's journals that still stand. One made by hand is its maker's to reverse."""
-    tx.execute(
+    count = tx.execute(
         f"""
         WITH reversal AS (
             INSERT INTO journal (key, kind, actor, occurred_at, business_day, memo, gateway, payment_id,
@@ -28,3 +29,5 @@ def reverse_all(tx: Tx, journal_ids: str, memo: str, /, **params: object) -> Non
         hand_made=list(HAND_MADE_KINDS),
         **params,
     )
+    # Each reversal is checked at commit, by plans that must know how many reversals there now are.
+    note_growth(tx, count, "journal", "entry")

@@ -7,7 +7,7 @@ from app.reconciliation.booking.reversing import reverse_all
 from app.reconciliation.findings import close_where
 from app.reconciliation.matching.disputes import hold_for_customer
 from app.reconciliation.matching.releasing import release
-from app.reconciliation.staging import scratch
+from app.reconciliation.staging import index, scratch
 from app.refusals import Conflict
 
 # The columns of `payment_change` that a query given to `revert` has.
@@ -39,6 +39,7 @@ def revert(tx: Tx, states: str, memo: str, /, **params: object) -> None:
     earliest = f"SELECT DISTINCT ON (payment_id) * FROM ({states}) state ORDER BY payment_id, last_journal_id"
     if not scratch(tx, "reverted", earliest, **params):
         return
+    index(tx, "reverted", "payment_id")
     tx.execute(
         """
         SELECT count(*) FROM (

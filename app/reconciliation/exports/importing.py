@@ -6,6 +6,7 @@ from datetime import date
 from app.db import Tx
 from app.reconciliation import imports, missing_settlements
 from app.reconciliation.exports import captures, known_payments, refunded_amounts, staged_payments
+from app.reconciliation.exports.mismatches import release_mismatched_lines
 from app.reconciliation.imports import Total
 from app.reconciliation.readers.records import Progress, Records, unwatched
 from app.reconciliation.rematching import rematch
@@ -32,6 +33,7 @@ def import_payments(
     source = imports.begin(tx, "payments", name, records.format, gateway)
     last_ticket_id = imports.last_ticket_id(tx)
     source = staged_payments.stage(tx, source, records)
+    release_mismatched_lines(tx)
     updated = known_payments.merge(tx, source)
     progress(0.05)
     created = captures.add_payments(tx, source, lambda share: progress(0.05 + share * 0.85))

@@ -10,7 +10,7 @@ from app.reconciliation.exports.recognition import recognise
 from app.reconciliation.exports.staged_payments import FURTHEST_FIRST
 from app.reconciliation.findings import EXPLAINED
 from app.reconciliation.imports import Import
-from app.reconciliation.staging import scratch
+from app.reconciliation.staging import index, scratch
 
 # What is refunded of payment `p`, or on its way. A refund that came back is still in the shop's total.
 REFUNDS_KNOWN = (
@@ -41,6 +41,7 @@ def merge(tx: Tx, source: Import) -> int:
     _note_overlaps(tx, source)
     _set_conflicts_aside(tx, source)
     updated = _find_news(tx)
+    index(tx, "news", "payment_id")
     # Locked before they are remembered, so that a refund cannot come between.
     tx.execute(
         """

@@ -5,7 +5,7 @@ from typing import Literal
 from app import ledger
 from app.db import Tx
 from app.reconciliation.readers.records import Progress, unwatched
-from app.reconciliation.staging import note_growth
+from app.reconciliation.staging import note_growth, scratch
 
 # About 100,000 rows. The ledger's triggers look at a whole statement at once, and this much fits in memory.
 _BATCH_PAGES = 1_500
@@ -24,6 +24,14 @@ def post_in_bulk(
             f"DELETE FROM {facts} WHERE occurred_at < %(start)s", start=calendar.start_of(calendar.start_date)
         )
     debit, credit = ("gateway_receivable", against) if kind == "capture" else (against, "gateway_receivable")
+    scratch(
+        tx,
+        "reversed_fact",
+        """
+        SELECT j.key, max(j.generation) AS generation
+        FROM journal reversal JOIN journal j ON j.id = reversal.reverses_id GROUP BY j.key
+        """,
+    )
     pages = tx.value(f"SELECT pg_relation_size('{facts}') / current_setting('block_size')::integer")
     posted = 0
     for page in range(0, pages, _BATCH_PAGES):
@@ -62,10 +70,9 @@ def _journals(tx: Tx, batch: str, kind: str, debit: str, credit: str) -> None:
         ), journals AS (
             INSERT INTO journal (id, key, generation, kind, actor, occurred_at, business_day, gateway,
                                  payment_id)
-            SELECT journal_id, key, 1 + (SELECT count(*) FROM journal j WHERE j.key = fact.key), %(kind)s,
-                   %(actor)s,
-                   occurred_at, business_day, gateway, payment_id
-            FROM fact
+            SELECT journal_id, key, coalesce(r.generation, 0) + 1, %(kind)s, %(actor)s, occurred_at,
+                   business_day, gateway, payment_id
+            FROM fact LEFT JOIN reversed_fact r USING (key)
         )
         INSERT INTO entry (journal_id, position, account_id, currency, direction, amount_minor, business_day)
         SELECT journal_id, position, account_id, currency, direction, amount_minor, business_day

@@ -2,16 +2,16 @@
 
 from app.db import Tx
 from app.reconciliation.imports import Import
-from app.reconciliation.staging import scratch
+from app.reconciliation.staging import index, scratch
 
 # Each round adopts one payment of every order. No order is charged by mistake this often.
 _ADOPTION_ROUNDS = 100
 
 
-def recognise(tx: Tx, source: Import) -> int:
+def recognise(tx: Tx, source: Import) -> None:
     """Fills `recognised` with each such row's number and its payment. The gateway's references come first."""
     same_gateway = "coalesce(p.gateway = %(gateway)s, true)"
-    found = scratch(
+    scratch(
         tx,
         "recognised",
         f"""
@@ -27,12 +27,11 @@ def recognise(tx: Tx, source: Import) -> int:
         """,
         gateway=source.gateway,
     )
+    index(tx, "recognised", "row_number")
+    index(tx, "recognised", "payment_id")
     for _ in range(_ADOPTION_ROUNDS):
-        adopted = _adopt_by_order(tx, source)
-        if not adopted:
+        if not _adopt_by_order(tx, source):
             break
-        found += adopted
-    return found
 
 
 def _adopt_by_order(tx: Tx, source: Import) -> int:

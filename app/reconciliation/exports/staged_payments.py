@@ -44,7 +44,8 @@ def stage(tx: Tx, source: Import, records: Records) -> Import:
 
 
 def _add_up(tx: Tx, source: Import) -> Import:
-    (span,) = tx.rows(
+    span = staging.add_up(
+        tx,
         """
         WITH total AS (
             SELECT currency, count(*) AS rows,
@@ -61,7 +62,7 @@ def _add_up(tx: Tx, source: Import) -> Import:
         id=source.id,
         zone=ledger.calendar(tx, hold=True).zone.key,
     )
-    return imports.update(tx, source.id, **span._asdict())
+    return imports.update(tx, source.id, **span)
 
 
 def _merge_repeats(tx: Tx, key: str, name: str) -> None:

@@ -7,7 +7,7 @@ one capture just one gets it, and the payment itself is neither locked nor rewri
 from app import ledger
 from app.db import Tx
 from app.reconciliation.matching.identity import GROSS_IN, IS_SETTLED, PAYMENT_OF_CHARGE, SAME_GATEWAY
-from app.reconciliation.staging import scratch
+from app.reconciliation.staging import index, scratch
 
 PLACEMENT = "outcome, matched_by, payment_id, adds_refs, account, placed_currency, placed_minor, rest_minor"
 
@@ -22,6 +22,7 @@ def match(tx: Tx, lines: str) -> None:
     by_charge = f"{lines} l JOIN payment p ON p.charge_ref = l.charge_ref AND {SAME_GATEWAY}"
     scratch(tx, "charge_match", _clear(by_charge, "'reference'::text", f"i.amount_minor = {_GROSS}"))
     if _claim_the_rest(tx, lines):
+        index(tx, "charge_claim", "id")
         claims = f"charge_claim found JOIN {lines} l USING (id) JOIN payment p ON p.id = found.payment_id"
         # A line that names its payment comes before one that only shares its order.
         for condition in (

@@ -12,7 +12,7 @@ def match(tx: Tx) -> None:
     _clear(tx, "reference", NAMES_REFUND)
     _clear(
         tx,
-        "order",
+        "amount",
         f"""i.amount_minor = {_GROSS} AND NOT refs_differ(l.source_ref, r.refund_ref)
             AND NOT EXISTS (SELECT FROM refund r WHERE {NAMES_REFUND})""",
     )
@@ -102,5 +102,5 @@ def _use_up_imported_amounts(tx: Tx) -> None:
         )
         {_verdicts("drawn")}
         """,
-        matched_by="order",
+        matched_by="amount",
     )

@@ -43,9 +43,9 @@ def match_in_bulk(tx: Tx) -> None:
     place(
         tx,
         f"""
-        SELECT l.id, p.id AS payment_id FROM charge_claim c JOIN waiting_line l USING (id)
-        JOIN payment p ON p.id = c.payment_id
-        WHERE {GROSS_IN.format("p")} IS NULL AND l.payment_id IS DISTINCT FROM p.id
+        SELECT id, c.payment_id FROM charge_claim c JOIN waiting_line l USING (id)
+        WHERE l.payment_id IS DISTINCT FROM c.payment_id
+          AND (SELECT {GROSS_IN.format("p")} IS NULL FROM payment p WHERE p.id = c.payment_id)
         """,
     )
 

@@ -41,12 +41,12 @@ def _match(tx: Tx, line: Line, payment: Payment) -> None:
         named = refund.id == line.stated_refund_id or (
             refund.refund_ref and refund.refund_ref == line.source_ref
         )
-        settle_refund(tx, line, payment, refund, "reference" if named else "order")
+        settle_refund(tx, line, payment, refund, "reference" if named else "amount")
     elif line.type == "refund" and line.gross_minor < 0:
         if _is_left_of_earlier_refunds(tx, line, payment):
-            place_line(tx, line.id, outcome="matched", matched_by="order", account="refunds")
+            place_line(tx, line.id, outcome="matched", matched_by="amount", account="refunds")
         elif owed_tickets(tx, payment):
-            book_outside_refund(tx, line, payment, "order")
+            book_outside_refund(tx, line, payment, "amount")
 
 
 def find_refund(tx: Tx, line: Line, payment: Payment) -> Refund | None:
@@ -105,7 +105,7 @@ def book_outside_refund(tx: Tx, line: Line, payment: Payment, matched_by: Matche
 
 def _own_ref(tx: Tx, line: Line, payment: Payment) -> str | None:
     """Some formats give the refund's reference and its charge's in one column."""
-    charges = [
+    charges: list[Payment | Line] = [
         payment,
         line,
         *(other for other in lines_of_payment(tx, payment.id) if other.type == "charge"),

@@ -3,12 +3,13 @@
 from app import payments
 from app.db import Tx
 from app.money import Money
+from app.reconciliation.booking.line_tickets import HOLDS_GROSS
 from app.reconciliation.booking.placing import place
 from app.reconciliation.booking.reversing import reverse_all
 from app.reconciliation.findings import close_where
 from app.reconciliation.matching.disputes import TYPES as DISPUTE_TYPES
 from app.reconciliation.matching.disputes import hold_for_customer
-from app.reconciliation.staging import note_growth, scratch
+from app.reconciliation.staging import index, note_growth, scratch
 
 _UNMATCHED = "Its line was unmatched"
 
@@ -16,6 +17,7 @@ _UNMATCHED = "Its line was unmatched"
 def release(tx: Tx, lines: str, /, **params: object) -> None:
     """Puts the lines back in suspense. The statement gives whole rows, and may be one that deletes them."""
     scratch(tx, "released", f"WITH chosen AS ({lines}) SELECT * FROM chosen", **params)
+    index(tx, "released", "id")
     _add_dependent_lines(tx)
     _restore_open_items(tx)
     _undo_remedies(tx)
@@ -74,8 +76,8 @@ def _restore_open_items(tx: Tx) -> None:
 
 def _undo_remedies(tx: Tx) -> None:
     """All of each line's gross is about to be in suspense again, under a new ticket."""
-    theirs = """t.held_in = 'suspense'
-        AND t.subject IN (SELECT 'line:' || id FROM released WHERE outcome IN ('differs', 'explained'))"""
+    theirs = f"""{HOLDS_GROSS}
+        AND t.line_id IN (SELECT id FROM released WHERE outcome IN ('differs', 'explained'))"""
     reverse_all(
         tx, f"SELECT j.id FROM journal j JOIN ticket t ON t.id = j.ticket_id WHERE {theirs}", _UNMATCHED
     )

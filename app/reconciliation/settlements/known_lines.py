@@ -5,7 +5,7 @@ from app.reconciliation import imports
 from app.reconciliation.booking.placing import place
 from app.reconciliation.findings import not_yet_raised
 from app.reconciliation.imports import Import
-from app.reconciliation.staging import scratch
+from app.reconciliation.staging import index, scratch
 
 _REFERENCES = (
     "source_ref",
@@ -40,6 +40,7 @@ def set_aside(tx: Tx, source: Import) -> None:
     )
     if known:
         tx.execute("ANALYZE staged_line")
+        index(tx, "known_line", "booked_id")
         tx.execute(
             """
             INSERT INTO import_overlap

@@ -49,7 +49,8 @@ def stage(tx: Tx, source: Import, records: Records) -> Import:
 
 
 def _add_up(tx: Tx, source: Import) -> Import:
-    (span,) = tx.rows(
+    span = staging.add_up(
+        tx,
         """
         WITH total AS (
             SELECT currency, count(*) AS lines, sum(gross_minor) AS gross, sum(fee_minor) AS fee,
@@ -66,7 +67,7 @@ def _add_up(tx: Tx, source: Import) -> Import:
         """,
         id=source.id,
     )
-    return imports.update(tx, source.id, **span._asdict())
+    return imports.update(tx, source.id, **span)
 
 
 def _drop_repeats(tx: Tx) -> None:

@@ -109,8 +109,9 @@ CREATE TABLE settlement_line (
         'duplicate',  -- Another line has settled its charge or refund.
         'explained',  -- It matched nothing, and a person has moved its money out of suspense.
         'unmatched')),
+    -- `amount` picks among the refunds of a payment that is known by other means.
     -- `person` on an unmatched line means that someone unmatched it, so no rule may match it again.
-    matched_by        text CHECK (matched_by IN ('reference', 'id', 'order', 'person')),
+    matched_by        text CHECK (matched_by IN ('reference', 'id', 'order', 'amount', 'person')),
     payment_id        identifier,
     refund_id         identifier,
     -- A charge line with a reference that its payment lacks. Later lines find the payment through this one.

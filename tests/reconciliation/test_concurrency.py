@@ -1,0 +1,61 @@
+"""Imports beside each other, and beside live payments."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from app import payments
+from app.money import Money
+from app.reconciliation.rematching import rematch
+from app.reconciliation.settlements import import_settlement
+from tests.support.reconciliation import LINES
+
+pytestmark = pytest.mark.usefixtures("before_anything_is_overdue")
+
+EXPORT = "\n".join(f"p{n},{n},ch_{n},captured,10.00,USD,2026-11-11 10:00" for n in range(30))
+
+
+def lines(numbers):
+    return "\n".join(f"l{n},charge,ch_{n},,,10,1,9,USD,2026-11-11 10:01,po_1" for n in numbers)
+
+
+def test_imports_at_once_book_each_line_once(books, imports):
+    files = [lines(range(20)), lines(range(10, 30)), lines(range(20))]
+    with ThreadPoolExecutor() as pool:
+        export = pool.submit(imports.payments, EXPORT)
+        summaries = list(pool.map(imports.settlement, files))
+
+    assert (export.result().new_payments, sum(summary.new_lines for summary in summaries)) == (30, 30)
+    assert books.balances() == {"sales": "300.00 USD", "gateway_fees": "30.00 USD", "bank_cash": "270.00 USD"}
+    assert imports.tickets() == []
+
+
+@pytest.mark.parametrize("at_step", [1, 3, 4])
+def test_live_payments_and_refunds_commit_during_an_import(db, books, imports, sales, at_step):
+    matched, unknown = (
+        sales.capture("10.00 USD", charge_ref="ch_1"),
+        sales.attempt("10.00 USD", status="unknown"),
+    )
+    sales.refund(sales.capture("5.00 USD"))
+    shares = []
+
+    def live(share):
+        """Runs in the import's own thread, so waiting for one of its locks would never end."""
+        shares.append(share)
+        if len(shares) == at_step:
+            with db.transaction() as tx:
+                tx.execute("SET LOCAL lock_timeout = '2s'")
+                capture = payments.Capture(unknown.amount, tx.now, "the sweeper", charge_ref="ch_2")
+                payments.record_capture(tx, unknown.id, capture)
+                payments.record_outside_refund(
+                    tx, matched.id, Money.of("4.00 USD"), at=tx.now, source="a webhook"
+                )
+
+    with db.transaction() as tx:
+        text = f"{lines([1, 2])}\nr1,refund,ch_1,,,-4,0,-4,USD,2026-11-11 10:02,po_1"
+        records = imports.read(tx, text, LINES, "settlement")
+        import_settlement(tx, records, gateway="stripe", name="file.csv", progress=live)
+    db.run(rematch)
+
+    assert imports.tickets() == []
+    assert "gateway_receivable" not in books.balances()
