@@ -1,1 +1,1 @@
-"""A believable shop on a simulated gateway."""
+"""A sample shop on a simulated gateway. Everything in its books was put there by Trueup's own code."""

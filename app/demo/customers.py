@@ -1,0 +1,56 @@
+"""Who orders what, and when."""
+
+import random
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import count
+
+from app.money import Money
+from app.payments import Order
+
+# In minor units.
+_PRICES = {
+    "VND": (89_000, 149_000, 199_000, 259_000, 320_000, 450_000, 690_000),
+    "USD": (900, 1_450, 1_999, 2_400, 3_500, 4_999),
+    "EUR": (850, 1_290, 1_900, 2_490, 3_200, 4_500),
+}
+CURRENCIES = tuple(_PRICES)
+_CURRENCY_WEIGHTS = (5, 3, 2)
+_CARDS = {"pm_card_visa": 55, "pm_card_mastercard": 30, "pm_card_amex": 8}
+_DECLINED_CARDS = {"pm_card_chargeDeclinedInsufficientFunds": 4, "pm_card_chargeDeclined": 3}
+_CUSTOMERS = 2_500
+_FIRST_ORDER = 48_001
+# From Monday.
+_BUSY_BY_WEEKDAY = (0.8, 0.75, 0.85, 0.95, 1.2, 1.45, 1.25)
+# From midnight, UTC. The peak is Vietnam's evening and Europe's lunch.
+_BUSY_BY_HOUR = (2, 3, 4, 4, 5, 5, 5, 6, 7, 7, 8, 9, 10, 10, 9, 7, 6, 5, 5, 4, 3, 3, 2, 2)
+
+
+class Customers:
+    def __init__(self) -> None:
+        self.chance = random.Random(101)
+        self._numbers = count(_FIRST_ORDER)
+
+    def order(self, currency: str | None = None) -> Order:
+        """With a card that pays."""
+        currency = currency or self.chance.choices(CURRENCIES, _CURRENCY_WEIGHTS)[0]
+        basket = self.chance.choices(_PRICES[currency], k=self.chance.choice((1, 1, 2, 3)))
+        return Order(
+            str(next(self._numbers)),
+            Money(sum(basket), currency),
+            self._card(_CARDS),
+            customer=f"customer{self.chance.randrange(_CUSTOMERS):04}@example.com",
+        )
+
+    def any_order(self) -> Order:
+        """With a card that is sometimes declined."""
+        return replace(self.order(), payment_method=self._card(_CARDS | _DECLINED_CARDS))
+
+    def arrivals(self, midnight: datetime, usual: float) -> list[datetime]:
+        """The moments of one day's orders, if an average day has `usual` of them."""
+        orders = round(usual * _BUSY_BY_WEEKDAY[midnight.weekday()] * self.chance.uniform(0.92, 1.08))
+        hours = self.chance.choices(range(24), _BUSY_BY_HOUR, k=orders)
+        return [midnight + timedelta(hours=hour + self.chance.random()) for hour in hours]
+
+    def _card(self, weights: dict[str, int]) -> str:
+        return self.chance.choices(list(weights), list(weights.values()))[0]

@@ -1,0 +1,131 @@
+"""The shop's last five weeks, in which it began to move its orders from the old checkout to Trueup."""
+
+from datetime import UTC, datetime, time, timedelta
+from functools import partial
+
+from app import events, ledger
+from app.books.periods import Month
+from app.books.verification import verify
+from app.demo import finance
+from app.demo.agenda import Agenda, Step
+from app.demo.customers import Customers
+from app.demo.files import Files
+from app.demo.new_checkout import NewCheckout
+from app.demo.old_checkout import OldCheckout
+from app.money import Money
+from app.reconciliation.missing_settlements import find_overdue
+from app.runtime import Runtime
+from app.simulator import Simulator
+
+# It reaches into last month on any date.
+DAYS = 34
+# An imported order costs next to nothing to make, and one through the gateway costs a visitor's patience.
+_OLD_ORDERS_A_DAY = 70
+_NEW_ORDERS_ON_THE_LAST_DAY = 16
+_DAILY_GROWTH = 1.25
+_LAST_FILE_AGO = timedelta(hours=2)
+_CLOSED_AFTER = timedelta(days=5, hours=9)
+
+
+class History:
+    def __init__(
+        self, runtime: Runtime, simulator: Simulator, agenda: Agenda, customers: Customers, files: Files
+    ) -> None:
+        self._runtime = runtime
+        self._simulator = simulator
+        self._agenda = agenda
+        self._customers = customers
+        self._files = files
+        self._old = OldCheckout(simulator, agenda, customers)
+        self._new = NewCheckout(runtime, simulator, agenda, customers)
+
+    def live_through(self) -> None:
+        self._plan_orders()
+        self._plan_old_checkouts_mistakes()
+        self._plan_payments_with_a_story()
+        self._plan_unknowns()
+        self._plan_finance()
+        self._agenda.run(self._runtime.stopping)
+        if not self._runtime.stopping.is_set():
+            self._catch_up_on_jobs()
+
+    def _plan_orders(self) -> None:
+        today = datetime.combine(self._agenda.end, time(), UTC)
+        for days in range(DAYS):
+            midnight = today - timedelta(days)
+            for moment in self._customers.arrivals(midnight, _OLD_ORDERS_A_DAY):
+                # No later export would tell of it.
+                if moment < self._agenda.end - _LAST_FILE_AGO:
+                    self._agenda.at(moment, self._old.sell)
+            for moment in self._customers.arrivals(
+                midnight, _NEW_ORDERS_ON_THE_LAST_DAY / _DAILY_GROWTH**days
+            ):
+                self._agenda.at(moment, self._new.sell)
+
+    def _plan_old_checkouts_mistakes(self) -> None:
+        old = self._old
+        self._on_days(old.charge_twice, 27, 26, 19, 19, 18, 12, 11, 6, 2, 1)
+        self._on_days(partial(old.charge_twice, "VND"), 0)
+        self._on_days(old.time_out, 26, 19, 12, 3, 0)
+        self._on_days(old.forget_a_sale, 22, 4)
+        self._on_days(old.refund_at_the_gateway, 16, 2)
+        self._on_days(old.leave_out_shipping, 24, 8)
+        self._on_days(old.pay_a_higher_fee, 20, 5)
+        self._on_days(old.record_a_sale_never_made, 21)
+        self._on_days(partial(self._simulator.balance.adjust, "-12.40 USD", "other_adjustment"), 23, 6)
+
+    def _plan_payments_with_a_story(self) -> None:
+        new = self._new
+        self._on_days(new.refund, 30, 22, 15, 9, 5, 2)
+        self._on_days(partial(new.refund, in_part=True), 17, 7, 3)
+        self._on_days(new.hold, 20, 8, 0)
+        self._on_days(partial(new.hold, ships=False), 13)
+        self._on_days(new.authenticate, 10, 0)
+        self._on_days(new.dispute, 25, 7)
+        self._on_days(new.lose_a_reply, 28, 14, 4, 0)
+
+    def _plan_unknowns(self) -> None:
+        """A short outage this morning, and the few that are still unknown when the visitor arrives."""
+        for seconds in range(0, 100, 20):
+            self._agenda.ago(timedelta(hours=5, seconds=-seconds), self._new.lose_a_reply)
+        self._agenda.ago(timedelta(minutes=12), partial(self._new.stall_a_refund, timedelta(minutes=40)))
+        for minutes in (6, 3, 1):
+            # Each ends just short of the alert's 15 minutes.
+            stall = partial(self._new.stall_a_charge, timedelta(minutes=14))
+            self._agenda.ago(timedelta(minutes=minutes), stall)
+
+    def _plan_finance(self) -> None:
+        runtime, this_month = self._runtime, Month.of(self._agenda.end.date())
+        for days in range(DAYS - 1):
+            self._agenda.ago(timedelta(days) + _LAST_FILE_AGO, self._end_day)
+        self._on_days(partial(runtime.db.run, find_overdue), 13)
+        self._on_days(partial(finance.chase_missing_settlements, runtime), 10)
+        charge = partial(finance.post_bank_charge, runtime)
+        self._on_days(partial(charge, Money(25_00, "USD"), "The bank’s wire fee", approved=True), 15)
+        self._on_days(partial(charge, Money(18_00, "EUR"), "The bank’s account fee", approved=False), 0)
+        self._agenda.at(
+            datetime.combine(this_month.first_day, time(), UTC) + _CLOSED_AFTER,
+            partial(finance.close, runtime, Month.of(this_month.first_day - timedelta(days=1))),
+        )
+
+    def _on_days(self, step: Step, *days_ago: int) -> None:
+        """In the hours before each of those days' files."""
+        for days in days_ago:
+            hours = self._customers.chance.uniform(1, 12)
+            self._agenda.ago(timedelta(days, hours=hours) + _LAST_FILE_AGO, step)
+
+    def _end_day(self) -> None:
+        self._old.export(self._files)
+        self._files.deliver_settlement()
+        self._agenda.after(timedelta(minutes=40), self._do_the_books)
+
+    def _do_the_books(self) -> None:
+        finance.work_tickets(self._runtime)
+        finance.tick_payouts(self._runtime)
+
+    def _catch_up_on_jobs(self) -> None:
+        """What a worker would have done all along, so that the first page shows no backlog."""
+        self._new.hear_webhooks()
+        events.relay(self._runtime.db, self._runtime.stopping)
+        self._runtime.db.run(ledger.fold_balances)
+        verify(self._runtime)

@@ -1,0 +1,119 @@
+"""The checkout that pays through Trueup, and what befell its payments."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from uuid import uuid4
+
+from app import operations, payments
+from app.demo.agenda import Agenda
+from app.demo.customers import Customers
+from app.demo.staff import CLIENT, OPS, SUPPORT
+from app.operations.unknowns import acknowledge
+from app.payments import Caller, Order
+from app.runtime import Runtime
+from app.simulator import Simulator
+from app.simulator.faults import Fault
+
+_RETURN_URL = "https://shop.example.com/thanks"
+_REFUND_REASONS = ("Returned unworn", "Arrived damaged", "Wrong size", "Canceled before shipping")
+_MINUTE = timedelta(minutes=1)
+_DAY = timedelta(days=1)
+
+
+class NewCheckout:
+    def __init__(self, runtime: Runtime, simulator: Simulator, agenda: Agenda, customers: Customers) -> None:
+        self._runtime = runtime
+        self._simulator = simulator
+        self._agenda = agenda
+        self._customers = customers
+
+    def sell(self) -> None:
+        self._pay(self._customers.any_order())
+
+    def refund(self, *, in_part: bool = False, card: str = "pm_card_visa") -> None:
+        order = replace(self._customers.order(), payment_method=card)
+        payment_id, minor = self._pay(order).id, order.amount.minor // 2 if in_part else None
+        self._later(2 * _DAY, partial(self._refund, payment_id, minor))
+
+    def hold(self, *, ships: bool = True) -> None:
+        payment = self._pay(replace(self._customers.order("USD"), capture=False))
+        finish = payments.capture if ships else payments.cancel
+        self._later(1.5 * _DAY, lambda: finish(self._runtime, _caller(), payment.id))
+
+    def authenticate(self) -> None:
+        order = self._customers.order("EUR")
+        payment = self._pay(
+            replace(order, payment_method="pm_card_threeDSecure2Required", return_url=_RETURN_URL)
+        )
+        self._later(_MINUTE, partial(self._simulator.intents.authenticate, str(payment.intent_ref)))
+
+    def dispute(self) -> None:
+        """It is won after nine days, if there are that many left."""
+        payment = self._pay(self._customers.order("USD"))
+
+        def complain() -> None:
+            dispute = self._simulator.disputes.open(str(payment.intent_ref), reason="product_not_received")
+            self._later(9 * _DAY, partial(self._simulator.disputes.win, dispute["id"]))
+
+        self._later(4 * _DAY, complain)
+
+    def lose_a_reply(self) -> None:
+        """The customer presses Pay again, and the sweeper finds the charge before its webhook comes."""
+        order = self._customers.order()
+        self._pay_through("lost_reply", order)
+        self._agenda.after(_MINUTE / 3, lambda: payments.pay(self._runtime, _caller(), order))
+        self._agenda.after(3 * _MINUTE, partial(payments.sweep, self._runtime))
+        self._agenda.after(4 * _MINUTE, self.hear_webhooks)
+
+    def stall_a_charge(self, lasting: timedelta) -> None:
+        """The gateway answers 500, replays that to every resend, and takes the money much later."""
+        self._simulator.faults.delay_s = lasting.total_seconds()
+        self._pay_through("error_late", self._customers.order())
+
+    def stall_a_refund(self, lasting: timedelta) -> None:
+        """The same for a refund. Support has asked about it, and ops have acknowledged it."""
+        payment = self._pay(self._customers.order("EUR"))
+        self._simulator.faults.delay_s = lasting.total_seconds()
+        self._simulator.faults.next("create_refund", "error_late")
+        self._refund(payment.id, None)
+        self._agenda.after(2 * _MINUTE, partial(payments.sweep, self._runtime))
+        self._agenda.after(9 * _MINUTE, partial(self._look_into, payment.id))
+
+    def hear_webhooks(self) -> None:
+        """Those about the old checkout's charges are left out: Trueup would only ignore them."""
+        self._simulator.catch_up()
+        for delivery in self._simulator.webhooks.take():
+            if b'"payment_id"' in delivery.body or b'"charge.dispute.' in delivery.body:
+                payments.receive_webhook(self._runtime, delivery.body, delivery.signature)
+
+    def _pay(self, order: Order) -> payments.Payment:
+        reply = payments.pay(self._runtime, _caller(), order)
+        self.hear_webhooks()
+        return self._runtime.db.run(lambda tx: payments.get_payment(tx, reply.body["id"]))
+
+    def _pay_through(self, fault: Fault, order: Order) -> None:
+        self._simulator.faults.next("confirm", fault)
+        payments.pay(self._runtime, _caller(), order)
+        self._runtime.db.run(operations.take_sample)
+
+    def _refund(self, payment_id: str, minor: int | None) -> None:
+        reason = self._customers.chance.choice(_REFUND_REASONS)
+        payments.refund(self._runtime, _caller(), payment_id, minor, reason)
+
+    def _look_into(self, payment_id: str) -> None:
+        with self._runtime.db.transaction(SUPPORT) as tx:
+            payments.add_note(tx, payment_id, "The customer asks where the refund is. Promised news today.")
+        with self._runtime.db.transaction(OPS) as tx:
+            acknowledge(tx, [operation.id for operation in payments.operations_of_payment(tx, payment_id)])
+            operations.take_sample(tx)
+
+    def _later(self, wait: timedelta, step: Callable[[], object]) -> None:
+        self._agenda.after(wait, step)
+        self._agenda.after(wait, self.hear_webhooks)
+
+
+def _caller() -> Caller:
+    key = str(uuid4())
+    return Caller(f"api:{CLIENT}", key, fingerprint=key)
