@@ -30,7 +30,7 @@ class Client:
 
     def __init__(self, url, api_key=None):
         self._address = urlsplit(url).netloc
-        self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        self.headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
         self._threads = threading.local()
 
     def get(self, path):
@@ -45,7 +45,7 @@ class Client:
             self._threads.connection = http.client.HTTPConnection(self._address, timeout=TIMEOUT_S)
         connection = self._threads.connection
         try:
-            connection.request(method, path, body, self._headers | (headers or {}))
+            connection.request(method, path, body, self.headers | (headers or {}))
             response = connection.getresponse()
             return Answer(response.status, response.headers, response.read())
         except (OSError, http.client.HTTPException) as error:
