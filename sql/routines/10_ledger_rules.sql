@@ -121,8 +121,9 @@ BEGIN
     GROUP BY currency HAVING sum(CASE direction WHEN 'D' THEN amount_minor ELSE -amount_minor END) <> 0;
 
     IF reversed_id IS NOT NULL THEN
-        PERFORM refuse('reversal_is_final', format('Journal %s is a reversal, and cannot be reversed.', id))
-        FROM journal WHERE id = reversed_id AND reverses_id IS NOT NULL;
+        IF (SELECT reverses_id FROM journal WHERE id = reversed_id) IS NOT NULL THEN
+            PERFORM refuse('reversal_is_final', format('Journal %s is a reversal, and cannot be reversed.', reversed_id));
+        END IF;
 
         PERFORM refuse('reversal_differs', format('A reversal must undo journal %s exactly.', reversed_id))
         FROM entry WHERE journal_id IN (NEW.journal_id, reversed_id)
