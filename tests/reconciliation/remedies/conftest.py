@@ -1,0 +1,9 @@
+import pytest
+
+from tests.reconciliation.remedies.troubles import World
+
+
+@pytest.fixture
+def world(paying_runtime, imports, simulator, clock):
+    clock.set("2026-11-20 12:00")
+    return World(paying_runtime, imports, simulator, clock)

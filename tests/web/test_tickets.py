@@ -1,0 +1,171 @@
+import re
+
+import pytest
+
+AT = "2026-11-11 14:00"
+
+
+def charged_twice(imports, *orders):
+    imports.payments(
+        "\n".join(
+            f"{o}a,{o},,failed,450000,VND,{AT}\n{o}b,{o},ch_{o}b,captured,450000,VND,{AT}" for o in orders
+        )
+    )
+    imports.settlement(
+        "\n".join(f"l{o}{x},charge,ch_{o}{x},,{o},450000,0,450000,VND,{AT}," for o in orders for x in "ab")
+    )
+
+
+def stray(imports, *amounts):
+    imports.settlement("\n".join(f"s{n},charge,ch_s{n},,,{n},0,{n},USD,{AT}," for n in amounts))
+
+
+def listed(visitor, query=""):
+    return [int(row["id"]) for row in visitor.get(f"/tickets?format=csv&{query}").rows]
+
+
+def confirm(visitor, url, **options):
+    seen = re.search(r'name="seen" value="(\w+)"', visitor.get(url).html)[1]
+    return visitor.post(url, {"seen": seen, "reason": "Looked into it"}, **options)
+
+
+@pytest.fixture
+def finance(signed_in, books):
+    return signed_in("finance")
+
+
+def test_the_queue_has_three_ways_of_being_empty(finance, imports):
+    assert "No tickets yet" in finance.get("/tickets").text
+    imports.payments(f"p1,1,ch_1,captured,5,USD,{AT}")
+    assert "All clear" in finance.get("/tickets").text
+    assert "Nothing matches" in finance.get("/tickets?kind=dispute").text
+
+
+def test_the_filters_and_age_buckets(finance, imports, clock):
+    clock.set("2026-11-12 09:00")
+    charged_twice(imports, "101")
+    clock.set("2026-11-22 09:00")
+    stray(imports, 5, 6)
+    finance.sign_in(finance.email)
+    finance.post("/tickets/2/owner", {"owner": finance.email})
+    confirm(finance, "/tickets/3/remedies/book")
+
+    assert "Today 1 1–7 days 0 8–30 days 1 Older 0" in finance.get("/tickets").text
+    expected = {
+        "": [1, 2],
+        "status=closed": [3],
+        "status=all&currency=USD": [2, 3],
+        "kind=duplicate_charge": [1],
+        "owner=finance@example.com": [2],
+        "owner=nobody": [1],
+        "order=101": [1],
+        "import=3": [2],
+        "to=2026-11-21": [1],
+        "sort=-opened_at": [2, 1],
+    }
+    assert {query: listed(finance, query) for query in expected} == expected
+
+
+@pytest.mark.parametrize("page", ["", "/1", "/bulk"])
+def test_an_unreadable_address_is_refused(finance, imports, page):
+    stray(imports, 5)
+    for query in ("status=maybe", "import=x", "from=soon"):
+        assert finance.get(f"/tickets{page}?{query}", status=None).status in (400, 422), query
+
+
+def test_acting_on_one_moves_to_the_next_under_the_same_filters(finance, imports):
+    stray(imports, 5)
+    charged_twice(imports, "101")
+    stray(imports, 9, 7)
+    view = "?sort=-amount_minor&kind=missing_payment"
+
+    assert [confirm(finance, f"/tickets/{n}/remedies/book{view}").path for n in (3, 4, 1)] == [
+        "/tickets/4",
+        "/tickets/1",
+        "/tickets",
+    ]
+
+
+def test_a_remedy_shows_its_journal_and_posts_only_what_was_seen(finance, imports, books):
+    stray(imports, 5)
+    url = "/tickets/1/remedies/choose_account?choice=gateway_reserve"
+    assert "Suspense 5.00 USD Gateway reserve 5.00 USD" in finance.get(url).text
+    assert "has changed since you saw it" in (
+        finance.post("/tickets/1/remedies/book", {"seen": "0", "reason": "Blind"}, status=409).text
+    )
+
+    assert "waits for a second signature" in confirm(finance, url).text
+    assert "Waiting for approval" in finance.get("/tickets/1").text
+    assert books.balances()["suspense"] == "5.00 USD"
+
+
+def test_a_suggestion_is_linked_in_two_clicks(finance, imports, books):
+    imports.payments(f"p/1,101,,captured,5,USD,{AT}")
+    stray(imports, 5)
+    link = re.search(r'href="(/tickets/1/remedies/link\?[^"]+)"', finance.get("/tickets/1").html)[1]
+
+    confirm(finance, link)
+    assert (books.open_tickets(), imports.line("s5").payment_id) == ([], "p/1")
+    assert "Ticket 1 is closed" in finance.get(link).text
+
+
+def test_a_comment_stays_text_and_only_finance_works_tickets(finance, signed_in, imports):
+    stray(imports, 5)
+    assert "&lt;b&gt;Asked" in finance.post("/tickets/1/comments", {"text": "<b>Asked"}).html
+    finance.post("/tickets/1/owner", {"owner": "stranger@example.com"}, status=422)
+
+    support = signed_in("support")
+    assert "/remedies/" not in support.get("/tickets/1").html
+    support.get("/tickets/1/remedies/book", status=403)
+
+
+def test_a_ticket_outlives_the_import_that_opened_it(db, finance, imports):
+    from app.reconciliation.corrections import undo_import
+
+    stray(imports, 5)
+    confirm(finance, "/tickets/1/remedies/book")
+    db.run(lambda tx: undo_import(tx, 1, "The wrong file"))
+    assert "No settlement file has a line for it" in finance.get("/tickets/1").text
+
+
+def test_with_no_gateway_the_refunds_are_exported_and_a_later_file_closes_them(finance, imports, books):
+    charged_twice(imports, "101", "102", "103")
+    imports.settlement(f"d1,dispute,ch_103b,,,-450000,0,-450000,VND,{AT},")
+    assert "/remedies/refund" not in finance.get("/tickets/1").html
+    finance.get("/tickets/1/remedies/refund", status=503)
+
+    rows = finance.get("/tickets/refunds-to-make?format=csv").rows
+    assert [(row["gateway_ref"], row["amount"]) for row in rows] == [
+        ("ch_101a", "450000"),
+        ("ch_102a", "450000"),
+    ]
+    imports.settlement(
+        "\n".join(f"r{r['id']},refund,{r['gateway_ref']},,,-450000,0,-450000,VND,{AT}," for r in rows)
+    )
+    assert {ticket.order_id for ticket in books.open_tickets()} == {"103"}
+    assert "Check before you refund" in finance.get("/tickets/3").text
+
+
+def test_a_bulk_action_takes_all_that_match_or_only_the_ticked(finance, imports, desk):
+    stray(imports, *range(1, 61))
+    charged_twice(imports, "101")
+    assert "60 tickets1,830.00 USD" in finance.get("/tickets/bulk?currency=USD").text
+
+    values = {"remedy": "assign", "owner": finance.email, "account": "", "reason": "Mine"}
+    draft = finance.post("/tickets/bulk?selected=2&selected=61", values)
+    assert "Total in USD 2.00 USD Total in VND 450,000 VND" in draft.text
+    finance.post(f"{draft.path}/start")
+    assert "Resume" in finance.post(f"{draft.path}/pause").text
+    finance.post(f"{draft.path}/resume")
+    desk.run_bulk_actions()
+    assert listed(finance, f"owner={finance.email}") == [2, 61]
+
+    finance.post("/tickets/bulk", values | {"remedy": "choose_account"}, status=422)
+    finance.post("/tickets/bulk", values | {"remedy": "refund"}, status=422)
+
+
+def test_the_queue_costs_no_query_per_row(finance, imports, queries):
+    stray(imports, *range(1, 41))
+    with queries() as sent:
+        finance.get("/tickets")
+    assert len(sent) < 40
