@@ -29,7 +29,8 @@ def run(*command, **options):
 
 
 def install(environment):
-    wheel = CHECKOUT / run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", cwd=CHECKOUT).strip()
+    run(sys.executable, "-m", "hatchling", "build", "--clean", "--target", "wheel", cwd=CHECKOUT)
+    (wheel,) = CHECKOUT.glob("dist/*.whl")
     run("uv", "venv", "--quiet", "--python", sys.executable, environment)
     # By its name alone, since uv splits this option's value at spaces.
     pins = ("--constraint", "requirements.txt")
