@@ -1,0 +1,41 @@
+"""Scripted faults, so that even a short run meets every kind, and the worst sequences of them."""
+
+from app.simulator.faults import CALL_FAULTS, WEBHOOK_FAULTS
+from tests.support.processes import eventually
+
+PAYS = {"payment_method": "pm_card_visa"}
+
+
+def run_drills(rig, customer):
+    """One at a time, and before webhooks are connected, so that nothing but a retry can settle them."""
+    _script(rig, confirm=["slow_reply"])
+    paid = _pay(customer("timed-out"))
+    _script(rig, create_intent=["lost_reply", "expired_key"], confirm=["error_before", "expired_key"])
+    _pay(customer("forgotten-keys"))
+    _refund_that_runs_after_its_retry(rig, customer("late-refund"), paid)
+
+
+def script_every_fault(rig):
+    """The gateway never forgets a refund's key early, and nothing could make that safe."""
+    on_refunds = [fault for fault in CALL_FAULTS if fault != "expired_key"]
+    _script(rig, confirm=CALL_FAULTS, create_refund=on_refunds, webhook=WEBHOOK_FAULTS)
+
+
+def _pay(customer):
+    return customer.see_through(customer.pay(**PAYS))
+
+
+def _refund_that_runs_after_its_retry(rig, customer, payment):
+    _script(rig, create_refund=["error_late"])
+    refund = customer.refund(payment, payment["amount_minor"] // 3)()
+    retried = """
+        SELECT NOT EXISTS (SELECT FROM operation WHERE refund_id = %(id)s AND ticket_id IS NULL)
+    """
+    eventually(lambda: rig.runtime.db.run(lambda tx: tx.value(retried, id=refund.body.get("id"))))
+    rig.gateway.control("faults/execute_late")
+
+
+def _script(rig, **faults_by_operation):
+    for operation, faults in faults_by_operation.items():
+        for fault in faults:
+            rig.gateway.control("faults/next", operation=operation, fault=fault)
