@@ -61,6 +61,12 @@ class Desk:
 
 
 @pytest.fixture
+def patient_gateway(monkeypatch):
+    """For tests with no slow fault, where a call that timed out would only mean a busy machine."""
+    monkeypatch.setattr("tests.support.gateway.GATEWAY_TIMEOUT_S", 20)
+
+
+@pytest.fixture
 def desk(web_runtime, signatures, books):
     return Desk(web_runtime, signatures)
 

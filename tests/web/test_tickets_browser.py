@@ -1,9 +1,12 @@
 """Finance's day in Chromium."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.signatures import APPROVER, REQUESTER
 from tests.web.test_close_browser import approve, fill_line, request_approval
+
+pytestmark = pytest.mark.usefixtures("patient_gateway")
 
 
 def check_the_page(browser):

@@ -6,7 +6,7 @@ from app.approvals.actions.remedy_ticket import CHOICE_LABELS
 from app.approvals.effect import Fact
 from app.db import Tx
 from app.reconciliation.remedies.bulk import running
-from app.reconciliation.remedies.bulk.records import BulkAction, get_bulk_action
+from app.reconciliation.remedies.bulk.records import BulkAction, count_by_kind, get_bulk_action
 
 
 class RemedyInBulk(Action):
@@ -30,10 +30,10 @@ class RemedyInBulk(Action):
 
     def facts(self, tx: Tx) -> list[Fact]:
         bulk = get_bulk_action(tx, self.bulk_id)
-        asks = bulk.remedy.asks
+        asks, kinds = bulk.remedy.asks, count_by_kind(tx, bulk.id).items()
         return [
             *([Fact("Warning", bulk.warning)] if bulk.warning else []),
-            Fact("Tickets", f"{bulk.ticket_count:,}"),
+            Fact("Tickets", ", ".join(f"{count:,} × {kind.replace('_', ' ')}" for kind, count in kinds)),
             *(Fact(f"Total in {total.currency}", total) for total in bulk.totals),
             *([Fact(CHOICE_LABELS[asks], bulk.choice or "Nobody")] if asks else []),
             Fact("For each", bulk.remedy.does),

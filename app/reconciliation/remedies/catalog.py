@@ -6,6 +6,13 @@ from app.reconciliation.remedies import moves, owed, rulings
 from app.reconciliation.remedies.remedy import Remedy
 from app.refusals import NotFound
 
+_ACCOUNTS = {
+    "write_offs": "Write-offs",
+    "gateway_payable": "Owed to the gateway",
+    "refunds": "Refunds",
+    "chargebacks": "Chargebacks",
+}
+
 
 class NoSuchRemedy(NotFound):
     pass
@@ -17,7 +24,7 @@ def _closing(code: str, label: str, resolution: str) -> Remedy:
 
 
 def _moving(code: str, label: str, to: str, resolution: str, *, signed: bool = False) -> Remedy:
-    does = f"Moves what the ticket holds from suspense to {to}."
+    does = f"Moves what the ticket holds from Suspense to {_ACCOUNTS[to]}."
     return Remedy(code, label, does, partial(moves.move, to=to, resolution=resolution), signed=signed)
 
 
@@ -26,7 +33,7 @@ _OWED = (
         "refund",
         "Refund",
         "Checks the charge at the gateway, and sends the customer what is owed. Once the gateway confirms it,"
-        " a journal debits customer_refundable and credits gateway_receivable, and the ticket closes.",
+        " a journal debits Owed to customers and credits Gateway receivable, and the ticket closes.",
         owed.refund,
         usual_reason="Owed to the customer",
     ),
@@ -40,14 +47,14 @@ _OWED = (
     Remedy(
         "keep",
         "Keep as a sale",
-        "Moves the money from customer_refundable to sales. A late capture's order goes on the list to ship.",
+        "Moves the money from Owed to customers to Sales. A late capture’s order goes on the list to ship.",
         owed.keep,
     ),
     Remedy(
         "settle_elsewhere",
         "Settled another way",
         "For a customer who was repaid outside the gateway, or cannot be. Moves the money from"
-        " customer_refundable to the account that you choose.",
+        " Owed to customers to the account that you choose.",
         owed.settle_elsewhere,
         asks="account",
         signed=True,
@@ -81,14 +88,14 @@ _LINES = (
     Remedy(
         "adjust",
         "Adjust to the line",
-        "Moves the difference from suspense to sales, or to refunds if the line is a refund.",
+        "Moves the difference from Suspense to Sales, or to Refunds if the line is a refund.",
         moves.adjust,
         signed=True,
     ),
     Remedy(
         "choose_account",
         "Choose an account",
-        "Moves what the ticket holds from suspense to the account that you choose.",
+        "Moves what the ticket holds from Suspense to the account that you choose.",
         moves.move_to_chosen,
         asks="account",
         signed=True,
@@ -102,7 +109,7 @@ _PAYMENTS = (
     Remedy(
         "write_off_unsettled",
         "Write off as never settled",
-        "Moves the amount from gateway_receivable to write_offs. A line that comes later makes it good.",
+        "Moves the amount from Gateway receivable to Write-offs. A line that comes later makes it good.",
         moves.write_off_unsettled,
         signed=True,
     ),

@@ -26,7 +26,7 @@ class Situation:
 
 _USUAL: dict[Kind, Situation] = {
     "duplicate_charge": Situation(
-        "The order was paid already when this charge was taken.",
+        "The customer was charged twice, and another payment pays the order.",
         "Refund it, or keep it if it was an instalment.",
         "refund keep settle_elsewhere withdraw_refund",
     ),

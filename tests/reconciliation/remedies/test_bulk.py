@@ -70,6 +70,24 @@ def test_it_pauses_between_batches_and_resumes(afternoon, desk, db, simulator, m
     assert (task_of(db).state, refunded(simulator)) == ("done", sorted(planted.duplicates.values()))
 
 
+def test_it_asks_for_no_more_refunds_while_the_gateway_is_down(
+    afternoon, desk, db, simulator, clock, monkeypatch
+):
+    afternoon(9)
+    bulk = desk.freeze("refund", "duplicate_charge")
+    desk.start(bulk)
+    monkeypatch.setattr(running, "BATCH_TICKETS", 2)
+    simulator.server.go_down()
+    desk.run_bulk_actions()
+    assert desk.outcomes(bulk) == {"pending": 2, "queued": 3}
+
+    simulator.server.come_up()
+    clock.advance(minutes=5)
+    desk.run_bulk_actions()
+    payments.sweep(desk.runtime)
+    assert (desk.outcomes(bulk), len(refunded(simulator))) == ({"done": 5}, 5)
+
+
 def test_two_at_once_on_the_same_tickets_refund_each_once(afternoon, desk, simulator):
     planted = afternoon(19)
     both = [desk.freeze("refund", "duplicate_charge") for _ in range(2)]

@@ -55,6 +55,14 @@ def get_bulk_action(tx: Tx, bulk_id: int) -> BulkAction:
     return found
 
 
+def count_by_kind(tx: Tx, bulk_id: int) -> dict[str, int]:
+    query = """
+        SELECT t.kind, count(*) FROM bulk_item i JOIN ticket t ON t.id = i.ticket_id
+        WHERE i.bulk_id = %(id)s GROUP BY 1 ORDER BY 1
+    """
+    return dict(tx.rows(query, id=bulk_id))
+
+
 def count_by_standing(tx: Tx, bulk_id: int) -> dict[str, int]:
     query = f"SELECT {STANDING}, count(*) FROM {ITEMS} WHERE i.bulk_id = %(id)s GROUP BY 1"
     return dict(tx.rows(query, id=bulk_id))

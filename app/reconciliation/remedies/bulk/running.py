@@ -10,7 +10,7 @@ from app.reconciliation.remedies import owed
 from app.reconciliation.remedies.applying import apply_remedy, notice_remedies
 from app.reconciliation.remedies.bulk.records import BulkAction, count_by_standing, get_bulk_action
 from app.reconciliation.remedies.cases import Case, lock_case
-from app.refusals import Conflict, Invalid, NotFound
+from app.refusals import Conflict, Invalid, NotFound, Unavailable
 from app.runtime import Runtime
 
 TASK_KIND = "bulk_action"
@@ -25,6 +25,10 @@ class AlreadyStarted(Conflict):
 
 
 class NotAsSigned(Conflict):
+    pass
+
+
+class GatewayNotAnswering(Unavailable):
     pass
 
 
@@ -58,17 +62,22 @@ def work_through(runtime: Runtime, task: tasks.Task, progress: tasks.Progress) -
         for offset in range(0, len(left), BATCH_TICKETS):
             progress.report(bulk.ticket_count - len(left) + offset, bulk.ticket_count, bulk.remedy.label)
             progress.checkpoint()
-            list(
-                pool.map(partial(_work_on, runtime, bulk, task.actor), left[offset : offset + BATCH_TICKETS])
-            )
+            batch = left[offset : offset + BATCH_TICKETS]
+            stranded = sum(pool.map(partial(_work_on, runtime, bulk, task.actor), batch))
+            if stranded == BATCH_TICKETS:
+                raise GatewayNotAnswering("The gateway is not answering, so no more refunds are asked for.")
     progress.report(bulk.ticket_count, bulk.ticket_count)
     runtime.db.run(notice_remedies)
     return runtime.db.run(lambda tx: count_by_standing(tx, bulk.id))
 
 
-def _work_on(runtime: Runtime, bulk: BulkAction, actor: str, ticket_id: int) -> None:
-    if refund_id := runtime.db.run(lambda tx: _apply(tx, bulk, ticket_id), actor):
-        payments.send_now(runtime, refund_id)
+def _work_on(runtime: Runtime, bulk: BulkAction, actor: str, ticket_id: int) -> bool:
+    """Whether it has left the sweeper a refund to send, which a pause could no longer hold back."""
+    refund_id = runtime.db.run(lambda tx: _apply(tx, bulk, ticket_id), actor)
+    if refund_id is None:
+        return False
+    payments.send_now(runtime, refund_id)
+    return runtime.db.run(lambda tx: payments.get_refund(tx, refund_id)).is_queued
 
 
 def _apply(tx: Tx, bulk: BulkAction, ticket_id: int) -> str | None:

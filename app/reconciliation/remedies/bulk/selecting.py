@@ -31,6 +31,7 @@ class Selection:
 
     remedy: Remedy
     amounts: dict[int, Money] = field(default_factory=dict)
+    kinds: Counter[str] = field(default_factory=Counter)
 
     @property
     def totals(self) -> list[Money]:
@@ -50,6 +51,7 @@ def by_remedy(cases: Iterable[Case]) -> dict[str, Selection]:
         for remedy in (*situation_of(case).remedies, REMEDIES["assign"]):
             if remedy.in_bulk:
                 found[remedy.code].amounts[case.id] = amount
+                found[remedy.code].kinds[case.kind] += 1
     return {code: selection for code, selection in found.items() if selection.amounts}
 
 

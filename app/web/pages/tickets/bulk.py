@@ -37,7 +37,7 @@ _ITEMS = Listing(
         Column("payment_id", "Payment", only="csv"),
         Column("amount_minor", "Amount", "amount"),
         Column("currency", "Currency", only="csv"),
-        Column("standing", "Outcome", "status"),
+        Column("standing", "Outcome", "custom"),
         Column("remark", "Why", "custom"),
     ],
     filters=[choice("standing", "Outcome", _STANDINGS)],
