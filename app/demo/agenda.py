@@ -10,11 +10,12 @@ Step = Callable[[], object]
 
 
 class Agenda:
-    """Steps in the past, and the clock that they are taken by. It shows the real time once they are done."""
+    """Steps in the past, and the clock that they are taken by."""
 
-    def __init__(self, span: timedelta) -> None:
-        self.end = datetime.now(UTC)
-        self._behind = span
+    def __init__(self, start: datetime, end: datetime) -> None:
+        self.start = start
+        self.end = end
+        self._behind = datetime.now(UTC) - start
         self._steps: list[tuple[datetime, int, Step]] = []
         self._sequence = count()
 
@@ -22,8 +23,8 @@ class Agenda:
         return datetime.now(UTC) - self._behind
 
     def at(self, moment: datetime, step: Step) -> None:
-        """A step that is not due by the end is never taken."""
-        if moment <= self.end:
+        """A step that falls outside the span is never taken."""
+        if self.start <= moment <= self.end:
             heapq.heappush(self._steps, (moment, next(self._sequence), step))
 
     def after(self, wait: timedelta, step: Step) -> None:
@@ -38,4 +39,7 @@ class Agenda:
             # Never back, even if the last step ran past this one's moment.
             self._behind = min(self._behind, datetime.now(UTC) - moment)
             step()
+
+    def catch_up(self) -> None:
+        """From now on the clock shows the real time."""
         self._behind = timedelta()

@@ -12,12 +12,11 @@ import click
 def command(port: int) -> None:
     """Serve a sample shop on a simulated gateway.
 
-    Its books are made afresh at each start. Of your settings it reads only TRUEUP_DATA_DIR.
+    Each start forgets what you changed. Of your settings it reads only TRUEUP_DATA_DIR.
     """
     from app.server.listening import listen
 
     with listen("127.0.0.1", port) as listener:
-        click.echo("Making a month of sample books…", err=True)
         _forget_settings()
 
         from app.demo.running import run

@@ -19,7 +19,6 @@ _CURRENCY_WEIGHTS = (5, 3, 2)
 _CARDS = {"pm_card_visa": 55, "pm_card_mastercard": 30, "pm_card_amex": 8}
 _DECLINED_CARDS = {"pm_card_chargeDeclinedInsufficientFunds": 4, "pm_card_chargeDeclined": 3}
 _CUSTOMERS = 2_500
-_FIRST_ORDER = 48_001
 # From Monday.
 _BUSY_BY_WEEKDAY = (0.8, 0.75, 0.85, 0.95, 1.2, 1.45, 1.25)
 # From midnight, UTC. The peak is Vietnam's evening and Europe's lunch.
@@ -27,9 +26,9 @@ _BUSY_BY_HOUR = (2, 3, 4, 4, 5, 5, 5, 6, 7, 7, 8, 9, 10, 10, 9, 7, 6, 5, 5, 4, 3
 
 
 class Customers:
-    def __init__(self) -> None:
-        self.chance = random.Random(101)
-        self._numbers = count(_FIRST_ORDER)
+    def __init__(self, first_order: int) -> None:
+        self.chance = random.Random(first_order)
+        self._numbers = count(first_order)
 
     def order(self, currency: str | None = None) -> Order:
         """With a card that pays."""

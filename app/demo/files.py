@@ -14,16 +14,21 @@ from app.simulator import Simulator
 
 Row = dict[str, str]
 
+_WANTED_SINCE = """
+    SELECT least(min(occurred_at) FILTER (WHERE payout_ref IS NULL), max(occurred_at) - interval '1 day')
+    FROM settlement_line
+"""
+
 
 class Files:
     def __init__(self, runtime: Runtime, simulator: Simulator) -> None:
         self._runtime = runtime
         self._simulator = simulator
-        self._delivered: set[tuple[str, str]] = set()
 
     def write(self, stem: str, text: str) -> Path:
-        name = f"{stem}-{self._runtime.db.clock():%Y-%m-%d-%H%M%S}.csv"
-        path = files_of(self._runtime.settings.data_dir) / name
+        folder, day = files_of(self._runtime.settings.data_dir), self._runtime.db.clock().date()
+        earlier = len(list(folder.glob(f"{stem}-{day}*")))
+        path = folder / f"{stem}-{day}{f'-{earlier + 1}' if earlier else ''}.csv"
         path.write_text(text, "utf-8")
         return path
 
@@ -32,21 +37,19 @@ class Files:
         return self._runtime.db.run(lambda tx: import_file(tx, path, choices, source="inbox"))
 
     def next_settlement(self) -> Path | None:
-        """Pays out, and reports each line that is new or has got its payout. None if there is none."""
+        """Pays out, and reports each line that the books lack, or have without its payout. None if none."""
         self._simulator.balance.pay_out(pending_too=True)
-        lines = csv.DictReader(io.StringIO(self._simulator.record.settlement_file()))
-        new = [line for line in lines if _identity(line) not in self._delivered]
-        return self.write("stripe-payouts", as_csv(new)) if new else None
+        with self._runtime.db.snapshot() as tx:
+            since = tx.value(_WANTED_SINCE)
+            query = "SELECT line_ref, coalesce(payout_ref, '') FROM settlement_line"
+            booked = {tuple(row) for row in tx.rows(query)}
+        lines = csv.DictReader(io.StringIO(self._simulator.record.settlement_file(since)))
+        new = [line for line in lines if _identity(line) not in booked]
+        return self.write("stripe", as_csv(new)) if new else None
 
     def deliver_settlement(self) -> Summary | None:
-        """Only this marks lines as delivered, since a file that a visitor downloads may never come back."""
         path = self.next_settlement()
-        if path is None:
-            return None
-        summary = self.take_in(path, "settlement")
-        with path.open(encoding="utf-8") as file:
-            self._delivered.update(map(_identity, csv.DictReader(file)))
-        return summary
+        return self.take_in(path, "settlement") if path else None
 
 
 def as_csv(rows: Sequence[Row]) -> str:

@@ -58,9 +58,12 @@ def tick_payouts(runtime: Runtime) -> None:
 def post_bank_charge(runtime: Runtime, amount: Money, reason: str, *, approved: bool) -> None:
     entries = ledger.transfer(amount, debit="gateway_fees", credit="bank_cash")
     adjustment = Adjustment(runtime.db.clock().date(), tuple(entries))
-    approval = _request(runtime, ManualJournal(adjustment=adjustment, reason=reason))
+    action = ManualJournal(adjustment=adjustment, reason=reason)
     if approved:
-        _sign(runtime, approval)
+        _sign(runtime, _request(runtime, action))
+    else:
+        # The controller asks, so that it waits for whoever signs in as finance.
+        _request(runtime, action, CONTROLLER)
 
 
 def close(runtime: Runtime, month: Month) -> None:
@@ -74,8 +77,8 @@ def close(runtime: Runtime, month: Month) -> None:
     seals.seal_closed_months(runtime.db)
 
 
-def _request(runtime: Runtime, action: approvals.Action) -> approvals.Approval:
-    return runtime.db.run(lambda tx: approvals.submit(tx, action), FINANCE)
+def _request(runtime: Runtime, action: approvals.Action, by: str = FINANCE) -> approvals.Approval:
+    return runtime.db.run(lambda tx: approvals.submit(tx, action), by)
 
 
 def _sign(runtime: Runtime, approval: approvals.Approval) -> None:

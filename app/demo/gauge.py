@@ -24,9 +24,9 @@ class Gauge:
 
 
 def readings(folder: Path) -> list[int]:
-    """Oldest first, with zeros for the time before the demo began."""
+    """Oldest first."""
     taken: list[int] = json.loads(_path(folder).read_text())
-    return [0] * (READINGS - len(taken)) + taken
+    return taken
 
 
 def _path(folder: Path) -> Path:

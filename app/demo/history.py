@@ -3,10 +3,8 @@
 from datetime import UTC, datetime, time, timedelta
 from functools import partial
 
-from app import events, ledger
 from app.books.periods import Month
-from app.books.verification import verify
-from app.demo import finance
+from app.demo import finance, staff
 from app.demo.agenda import Agenda, Step
 from app.demo.customers import Customers
 from app.demo.files import Files
@@ -21,46 +19,43 @@ from app.simulator import Simulator
 DAYS = 34
 # An imported order costs next to nothing to make, and one through the gateway costs a visitor's patience.
 _OLD_ORDERS_A_DAY = 70
-_NEW_ORDERS_ON_THE_LAST_DAY = 16
+NEW_ORDERS_A_DAY = 16
 _DAILY_GROWTH = 1.25
-_LAST_FILE_AGO = timedelta(hours=2)
+_FIRST_ORDER = 48_001
+_LAST_FILE_AGO = timedelta(hours=1)
 _CLOSED_AFTER = timedelta(days=5, hours=9)
 
 
 class History:
-    def __init__(
-        self, runtime: Runtime, simulator: Simulator, agenda: Agenda, customers: Customers, files: Files
-    ) -> None:
+    """It ends just after a settlement file, with no payment under way."""
+
+    def __init__(self, runtime: Runtime, simulator: Simulator, agenda: Agenda) -> None:
         self._runtime = runtime
         self._simulator = simulator
         self._agenda = agenda
-        self._customers = customers
-        self._files = files
-        self._old = OldCheckout(simulator, agenda, customers)
-        self._new = NewCheckout(runtime, simulator, agenda, customers)
+        self._customers = Customers(_FIRST_ORDER)
+        self._files = Files(runtime, simulator)
+        self._old = OldCheckout(simulator, agenda, self._customers)
+        self._new = NewCheckout(runtime, simulator, agenda, self._customers)
 
     def live_through(self) -> None:
+        with self._runtime.db.transaction(staff.ADMIN) as tx:
+            staff.set_up(tx, self._simulator.terms.fee_percent)
         self._plan_orders()
         self._plan_old_checkouts_mistakes()
         self._plan_payments_with_a_story()
-        self._plan_unknowns()
         self._plan_finance()
         self._agenda.run(self._runtime.stopping)
-        if not self._runtime.stopping.is_set():
-            self._catch_up_on_jobs()
 
     def _plan_orders(self) -> None:
-        today = datetime.combine(self._agenda.end, time(), UTC)
+        last_file_at = self._agenda.end - _LAST_FILE_AGO
         for days in range(DAYS):
-            midnight = today - timedelta(days)
-            for moment in self._customers.arrivals(midnight, _OLD_ORDERS_A_DAY):
-                # No later export would tell of it.
-                if moment < self._agenda.end - _LAST_FILE_AGO:
-                    self._agenda.at(moment, self._old.sell)
-            for moment in self._customers.arrivals(
-                midnight, _NEW_ORDERS_ON_THE_LAST_DAY / _DAILY_GROWTH**days
-            ):
-                self._agenda.at(moment, self._new.sell)
+            midnight = datetime.combine(last_file_at, time(), UTC) - timedelta(days)
+            new_orders = NEW_ORDERS_A_DAY / _DAILY_GROWTH**days
+            for sell, usual in ((self._old.sell, _OLD_ORDERS_A_DAY), (self._new.sell, new_orders)):
+                for moment in self._customers.arrivals(midnight, usual):
+                    if moment < last_file_at:
+                        self._agenda.at(moment, sell)
 
     def _plan_old_checkouts_mistakes(self) -> None:
         old = self._old
@@ -78,21 +73,13 @@ class History:
         new = self._new
         self._on_days(new.refund, 30, 22, 15, 9, 5, 2)
         self._on_days(partial(new.refund, in_part=True), 17, 7, 3)
-        self._on_days(new.hold, 20, 8, 0)
+        self._on_days(new.hold, 20, 8)
         self._on_days(partial(new.hold, ships=False), 13)
-        self._on_days(new.authenticate, 10, 0)
+        self._on_days(new.authenticate, 10, 1)
         self._on_days(new.dispute, 25, 7)
-        self._on_days(new.lose_a_reply, 28, 14, 4, 0)
-
-    def _plan_unknowns(self) -> None:
-        """A short outage this morning, and the few that are still unknown when the visitor arrives."""
+        self._on_days(new.lose_a_reply, 28, 14, 4, 0, 0)
         for seconds in range(0, 100, 20):
-            self._agenda.ago(timedelta(hours=5, seconds=-seconds), self._new.lose_a_reply)
-        self._agenda.ago(timedelta(minutes=12), partial(self._new.stall_a_refund, timedelta(minutes=40)))
-        for minutes in (6, 3, 1):
-            # Each ends just short of the alert's 15 minutes.
-            stall = partial(self._new.stall_a_charge, timedelta(minutes=14))
-            self._agenda.ago(timedelta(minutes=minutes), stall)
+            self._agenda.ago(timedelta(hours=4, seconds=seconds), new.lose_a_reply)
 
     def _plan_finance(self) -> None:
         runtime, this_month = self._runtime, Month.of(self._agenda.end.date())
@@ -122,10 +109,3 @@ class History:
     def _do_the_books(self) -> None:
         finance.work_tickets(self._runtime)
         finance.tick_payouts(self._runtime)
-
-    def _catch_up_on_jobs(self) -> None:
-        """What a worker would have done all along, so that the first page shows no backlog."""
-        self._new.hear_webhooks()
-        events.relay(self._runtime.db, self._runtime.stopping)
-        self._runtime.db.run(ledger.fold_balances)
-        verify(self._runtime)

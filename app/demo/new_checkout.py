@@ -32,8 +32,8 @@ class NewCheckout:
     def sell(self) -> None:
         self._pay(self._customers.any_order())
 
-    def refund(self, *, in_part: bool = False, card: str = "pm_card_visa") -> None:
-        order = replace(self._customers.order(), payment_method=card)
+    def refund(self, *, in_part: bool = False) -> None:
+        order = self._customers.order()
         payment_id, minor = self._pay(order).id, order.amount.minor // 2 if in_part else None
         self._later(2 * _DAY, partial(self._refund, payment_id, minor))
 

@@ -64,7 +64,7 @@ class OldCheckout:
 
     def export(self, files: Files) -> None:
         if self._unexported:
-            files.take_in(files.write("old-checkout", as_csv(self._unexported)), "payments")
+            files.take_in(files.write("checkout", as_csv(self._unexported)), "payments")
             self._unexported.clear()
 
     def _charge(self, order: Order) -> Json:

@@ -99,11 +99,11 @@ def _latest(tx: Tx, kind: str) -> tasks.Task | None:
 
 
 def _chart() -> Chart:
+    """It fills from the left, and then scrolls."""
     waiting = gauge.readings(runtime().settings.data_dir)
     ages_s = range((len(waiting) - 1) * gauge.EVERY_S, -1, -gauge.EVERY_S)
-    return Chart(
-        [
-            Point(f"{age_s} s ago" if age_s else "Now", count, f"{count:,} waiting")
-            for age_s, count in zip(ages_s, waiting, strict=True)
-        ]
-    )
+    points = [
+        Point(f"{age_s} s ago", count, f"{count:,} waiting")
+        for age_s, count in zip(ages_s, waiting, strict=True)
+    ]
+    return Chart(points + [Point("", 0, "Still to come")] * (gauge.READINGS - len(points)))

@@ -1,4 +1,4 @@
-"""A folder and an empty database that are this demo's alone."""
+"""The folder, the databases and the settings that are this demo's alone."""
 
 import fcntl
 import shutil
@@ -6,11 +6,25 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from app.db import private, schema
+from psycopg import sql
+
+from app.db import schema
 from app.db.cluster import locked
 from app.refusals import Unavailable
+from app.settings import Settings
+from app.simulator import Simulator
 
 MAX_DEMOS = 20
+# The sweeper is brisker than by default, so that a visitor sees the queue drain.
+_SETTINGS = {
+    "log_level": "warning",
+    "web_processes": 1,
+    "gateway_rate_per_s": 200,
+    "resend_window_s": 900,
+    "sweep_after_s": 10,
+    "sweep_every_s": 2,
+    "sweep_max_backoff_s": 20,
+}
 
 
 class TooManyDemos(Unavailable):
@@ -35,17 +49,20 @@ def files_of(folder: Path) -> Path:
     return folder / "files"
 
 
-@contextmanager
-def empty_database(folder: Path) -> Iterator[str]:
-    """The simulator forgets its charges when it stops, so the books of an earlier run are of no use."""
-    with private.running(folder, "synchronous_commit=off") as server_url:
-        with schema.connect(server_url) as connection:
-            connection.autocommit = True
-            connection.execute("DROP DATABASE IF EXISTS demo WITH (FORCE)")
-            connection.execute("CREATE DATABASE demo")
-        url = server_url.replace("/postgres?", "/demo?", 1)
-        schema.migrate(url)
-        yield schema.restricted(url)
+def new_database(server_url: str, name: str, *, copy_of: str = "template1") -> str:
+    """Takes the place of any of that name. Returns the application's URL for it."""
+    with schema.connect(server_url) as connection:
+        connection.autocommit = True
+        names = sql.Identifier(name), sql.Identifier(copy_of)
+        connection.execute(sql.SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(names[0]))
+        connection.execute(sql.SQL("CREATE DATABASE {} TEMPLATE {}").format(*names))
+    url = server_url.replace("/postgres?", f"/{name}?", 1)
+    schema.migrate(url)
+    return schema.restricted(url)
+
+
+def settings_for(folder: Path, simulator: Simulator) -> Settings:
+    return Settings.model_validate(_SETTINGS | simulator.settings | {"data_dir": folder})
 
 
 def _hold_a_folder(parent: Path, holding: ExitStack) -> Path:

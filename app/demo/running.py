@@ -5,14 +5,14 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime
 from functools import partial
 
 import click
 
 from app import logs
-from app.db import Database, DatabaseUnavailable
-from app.demo import gauge, history, premises, staff
+from app.db import Database, DatabaseUnavailable, private
+from app.demo import gauge, kept_history, premises, staff, today
 from app.demo.agenda import Agenda
 from app.demo.customers import Customers
 from app.demo.files import Files
@@ -23,58 +23,44 @@ from app.runtime import Runtime
 from app.server.listening import url_of
 from app.server.stopping import stop_on_signal
 from app.server.supervisor import supervise
-from app.settings import Settings, read_settings
+from app.settings import read_settings
 from app.simulator import Simulator
 
 _TICK_S = 0.25
-# The sweeper is brisker than by default, so that a visitor sees the queue drain.
-_SETTINGS = {
-    "log_level": "warning",
-    "web_processes": 1,
-    "gateway_rate_per_s": 200,
-    "resend_window_s": 900,
-    "sweep_after_s": 10,
-    "sweep_every_s": 2,
-    "sweep_max_backoff_s": 20,
-}
 
 
 def run(listener: socket.socket) -> None:
     """Returns after SIGTERM or Ctrl-C."""
     logs.configure()
-    agenda, customers = Agenda(timedelta(history.DAYS)), Customers()
-    with (
-        Simulator(clock=agenda.now) as simulator,
-        closing(Receiver()) as receiver,
-        _own_runtime(simulator, agenda) as runtime,
-    ):
-        with runtime.db.transaction(staff.ADMIN) as tx:
-            credentials = staff.set_up(tx, receiver.url, simulator.terms.fee_percent)
-        receiver.open(credentials.event_secret)
-        files = Files(runtime, simulator)
-        history.History(runtime, simulator, agenda, customers, files).live_through()
-        if runtime.stopping.is_set():
-            return
-        url = url_of(listener)
-        simulator.webhooks.connect(f"{url}/webhooks/stripe")
-        trickle = Trickle(url, credentials.api_key, customers)
-        with _alive(runtime, trickle, Stage(runtime, simulator, files, trickle)):
-            click.echo(_welcome(url, credentials))
-            supervise(runtime, listener, site="app.demo.site:create_site")
-
-
-@contextmanager
-def _own_runtime(simulator: Simulator, agenda: Agenda) -> Iterator[Runtime]:
     stopping = threading.Event()
     stop_on_signal(stopping)
-    with (
-        premises.own_folder(read_settings().data_dir) as folder,
-        premises.empty_database(folder) as url,
-        closing(Database(url, clock=agenda.now)) as db,
-    ):
-        yield Runtime(
-            Settings.model_validate(_SETTINGS | simulator.settings | {"data_dir": folder}), db, stopping
-        )
+    with premises.own_folder(read_settings().data_dir) as folder, private.running(folder) as server_url:
+        kept = kept_history.recall(folder) or kept_history.make(folder, server_url, stopping)
+        if kept is None:
+            return
+        url = premises.new_database(server_url, "demo", copy_of=kept_history.DATABASE)
+        agenda = Agenda(kept.ended_at, datetime.now(UTC))
+        with Simulator(clock=agenda.now) as simulator, closing(Database(url, clock=agenda.now)) as db:
+            simulator.load(kept.gateway_record)
+            runtime = Runtime(premises.settings_for(folder, simulator), db, stopping)
+            _open_shop(runtime, simulator, agenda, listener)
+
+
+def _open_shop(runtime: Runtime, simulator: Simulator, agenda: Agenda, listener: socket.socket) -> None:
+    url = url_of(listener)
+    with closing(Receiver()) as receiver:
+        with runtime.db.transaction(staff.ADMIN) as tx:
+            credentials = staff.issue_credentials(tx, receiver.url)
+            customers = Customers(tx.value("SELECT max(order_id::int) + 1 FROM payment"))
+        receiver.open(credentials.event_secret)
+        today.live_through(runtime, simulator, agenda, customers)
+        if runtime.stopping.is_set():
+            return
+        trickle = Trickle(url, credentials.api_key, customers)
+        simulator.webhooks.connect(f"{url}/webhooks/stripe")
+        with _alive(runtime, trickle, Stage(runtime, simulator, Files(runtime, simulator), trickle)):
+            click.echo(_welcome(url, credentials))
+            supervise(runtime, listener, site="app.demo.site:create_site")
 
 
 @contextmanager
@@ -118,5 +104,5 @@ API key: {credentials.api_key}
   curl {url}/v1/payments -H 'Authorization: Bearer {credentials.api_key}' -H 'Idempotency-Key: 101' \
 -H 'Content-Type: application/json' -d '{json.dumps(order)}'
 
-Ctrl-C stops it. The next start makes fresh books.
+Ctrl-C stops it. The next start forgets what you changed.
 """

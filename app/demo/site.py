@@ -19,7 +19,7 @@ def _dashboard(runtime: Runtime) -> Flask:
     app = web.create_app(runtime)
     app.register_blueprint(panel.blueprint)
     app.config["BANNER_TEMPLATES"].insert(0, "demo/banner.html")
-    app.config["SIGN_IN_TEMPLATES"].append("demo/sign_in.html")
+    app.config["SIGNED_OUT_TEMPLATES"].append("demo/signed_out.html")
     app.config["SIDEBAR"][""] += (Link("Demo panel", "/demo", "flask-conical"),)
     # Browsers share cookies between ports, so one name would sign a visitor out of their other Trueup.
     app.config["SESSION_COOKIE_NAME"] = f"trueup_demo_{runtime.settings.data_dir.name}"

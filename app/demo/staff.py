@@ -27,7 +27,7 @@ ROLES = {
 CLIENT = "checkout"
 
 # Every report and PDF is headed by this name.
-_COMPANY = "Example Shop · Demo data"
+_COMPANY = "Demo Shop"
 _REFUND_LIMITS_MINOR = {"VND": 2_500_000, "USD": 150_00, "EUR": 150_00}
 _PASSWORD_BYTES = 6
 
@@ -39,12 +39,18 @@ class Credentials:
     event_secret: str
 
 
-def set_up(tx: Tx, receiver_url: str, fee_percent: Decimal) -> Credentials:
+def set_up(tx: Tx, fee_percent: Decimal) -> None:
     ledger.set_timezone(tx, ZoneInfo("UTC"))
     preferences.change(tx, company_name=_COMPANY, refund_limits_minor=_REFUND_LIMITS_MINOR)
     for currency in CURRENCIES:
         fees.set_fee(tx, fees.FeeSchedule(currency, fee_percent))
-    passwords = {email: secrets.token_hex(_PASSWORD_BYTES) for email in ROLES}
     for email, role in ROLES.items():
-        users.add_user(tx, email, role, passwords[email])
+        users.add_user(tx, email, role, secrets.token_hex())
+
+
+def issue_credentials(tx: Tx, receiver_url: str) -> Credentials:
+    """New at each start, and kept nowhere but in what the demo prints."""
+    passwords = {email: secrets.token_hex(_PASSWORD_BYTES) for email in ROLES}
+    for email, password in passwords.items():
+        users.set_password(tx, users.user_by_email(tx, email), password)
     return Credentials(passwords, keys.add_client(tx, CLIENT), events.add_endpoint(tx, receiver_url))

@@ -56,7 +56,7 @@ class Stage:
 
     def _afternoon(self, task: tasks.Task, progress: tasks.Progress) -> tasks.Result:
         progress.report(0, _AFTERNOON_STEPS, "The old checkout is timing out")
-        export = self._files.write("old-checkout", self._plant(f"OLD{task.id}").export)
+        export = self._files.write("checkout", self._plant(f"OLD{task.id}").export)
         progress.report(1, _AFTERNOON_STEPS, "Importing the old checkout’s export")
         self._files.take_in(export, "payments")
         progress.report(2, _AFTERNOON_STEPS, "Importing the gateway’s settlement file")

@@ -1,5 +1,6 @@
 """Puts the simulator together."""
 
+import pickle
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Self
@@ -61,6 +62,17 @@ class Simulator:
         """After moving the clock: expires holds and sessions, and raises their events, before returning."""
         self._account.catch_up()
 
+    def save(self) -> bytes:
+        """The record, for `load`. Keys and timers are left out, so save when no payment is under way."""
+        with self._account.lock:
+            return pickle.dumps([{name: vars(part)[name] for name in names} for part, names in self._saved()])
+
+    def load(self, saved: bytes) -> None:
+        """Takes only what `save` wrote: a pickle can run code."""
+        with self._account.lock:
+            for (part, _), fields in zip(self._saved(), pickle.loads(saved), strict=True):
+                vars(part).update(fields)
+
     def close(self) -> None:
         self.webhooks.close()
         self.server.close()
@@ -70,6 +82,14 @@ class Simulator:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _saved(self) -> list[tuple[object, tuple[str, ...]]]:
+        return [
+            (self._account, ("objects", "history", "_positions")),
+            (self.balance, ("payout_of", "lines_of", "_unpaid", "_totals")),
+            (self.refunds, ("of_payment",)),
+            (self.disputes, ("_of_charge",)),
+        ]
 
     def _handle(self, request: Request, connection: Connection) -> None:
         if request.path.startswith(("/pay/", "/authenticate/")):

@@ -32,7 +32,7 @@ _FILTERS = (
 
 def install(app: Flask) -> None:
     # Whoever builds on the dashboard, as the demo does, may add to these.
-    app.config.update(SIDEBAR=dict(navigation.SIDEBAR), BANNER_TEMPLATES=[], SIGN_IN_TEMPLATES=[])
+    app.config.update(SIDEBAR=dict(navigation.SIDEBAR), BANNER_TEMPLATES=[], SIGNED_OUT_TEMPLATES=[])
     environment = app.jinja_env
     environment.undefined = StrictUndefined
     environment.trim_blocks = environment.lstrip_blocks = True
