@@ -37,7 +37,7 @@ QUEUE = Listing(
         Column("kind", "Call", "word", wide_only=True),
         Column("amount_minor", "Amount", "amount", sortable=True, wide_only=True),
         Column("attempts", "Attempts", "number", sortable=True, wide_only=True),
-        Column("last_error", "Last error", "word", wide_only=True),
+        Column("last_error", "Last error", "custom", wide_only=True),
         Column("next_check_at", "Next check", "custom", wide_only=True),
         Column("key_expires_at", "Key life", "custom", value=_key_expiry, wide_only=True),
         Column("acknowledged_by", "Acknowledged", "custom", wide_only=True),
