@@ -56,6 +56,8 @@ class Line:
     placed_minor: int
     rest_minor: int
     fx_gain_minor: int | None
+    open_since: datetime | None
+    is_sparse: bool
 
     @property
     def gross(self) -> Money:

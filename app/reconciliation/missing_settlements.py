@@ -10,6 +10,7 @@ from app.reconciliation.findings import close_where, not_yet_raised
 from app.reconciliation.staging import note_growth
 
 _SUBJECT = "coalesce('refund:' || i.refund_id, 'payment:' || i.payment_id)"
+_DUE_FROM = "coalesce(i.due_from, i.occurred_at)"
 _IS_ITS_ITEM = "i.payment_id = t.payment_id AND i.refund_id IS NOT DISTINCT FROM t.refund_id"
 
 
@@ -41,8 +42,8 @@ def find_overdue(tx: Tx) -> int:
                c.gateway, (SELECT order_id FROM payment WHERE id = i.payment_id), i.payment_id, i.refund_id,
                jsonb_build_object('item', i.kind), %(now)s
         FROM covered c JOIN open_item i ON coalesce(i.gateway, c.gateway) = c.gateway
-        WHERE i.occurred_at >= lower(c.span) AND i.occurred_at < least(upper(c.span), %(due)s)
-          AND c.span @> tstzrange(i.occurred_at, i.occurred_at + c.lag, '[]')
+        WHERE i.occurred_at < least(upper(c.span), %(due)s) AND {_DUE_FROM} < %(due)s
+          AND c.span @> tstzrange({_DUE_FROM}, {_DUE_FROM} + c.lag, '[]')
           AND (i.amount_minor < 0) = (i.kind = 'refund') AND {not_yet_raised("missing_settlement", _SUBJECT)}
           -- Its line is there, and has a ticket of its own.
           AND NOT EXISTS (SELECT
@@ -66,7 +67,7 @@ def reconsider(tx: Tx) -> None:
         f"""t.kind = 'missing_settlement' AND NOT EXISTS (
             SELECT FROM open_item i JOIN {COVERING_IMPORTS} c
               ON c.gateway = t.gateway
-                AND (i.occurred_at AT TIME ZONE %(zone)s)::date BETWEEN c.first_day AND c.last_day
+                AND ({_DUE_FROM} AT TIME ZONE %(zone)s)::date BETWEEN c.first_day AND c.last_day
             WHERE {_IS_ITS_ITEM})""",
         zone=ledger.calendar(tx).zone.key,
     )

@@ -25,13 +25,16 @@ def _add(tx: Tx, lines: str, sign: int, **params: object) -> None:
         f"""
         INSERT INTO settlement_total AS total
         SELECT import_id, gateway, day, currency, type, outcome, %(sign)s * count(*),
-               %(sign)s * sum(gross_minor), %(sign)s * sum(fee_minor), %(sign)s * sum(net_minor)
+               %(sign)s * sum(gross_minor), %(sign)s * sum(fee_minor), %(sign)s * sum(net_minor),
+               min(id), max(id)
         FROM {lines} GROUP BY import_id, gateway, day, currency, type, outcome
         ON CONFLICT (import_id, day, currency, type, outcome) DO UPDATE
         SET line_count = total.line_count + excluded.line_count,
             gross_minor = total.gross_minor + excluded.gross_minor,
             fee_minor = total.fee_minor + excluded.fee_minor,
-            net_minor = total.net_minor + excluded.net_minor
+            net_minor = total.net_minor + excluded.net_minor,
+            first_id = least(total.first_id, excluded.first_id),
+            last_id = greatest(total.last_id, excluded.last_id)
         """,
         sign=sign,
         **params,

@@ -37,7 +37,7 @@ def post_missing_journal(tx: Tx, ticket_id: int) -> int:
         ticket_id=ticket_id,
         corrects_id=wrong.id if wrong else None,
     )
-    _add_to_open_item(tx, ticket, short)
+    _add_to_open_item(tx, ticket, short, journal_id)
     tickets.close(tx, ticket_id, "The difference was posted", journal_id=journal_id)
     audit.record(tx, "journal.restored", f"journal:{journal_id}", ticket_id=ticket_id)
     return journal_id
@@ -51,18 +51,20 @@ def _netted(entries: list[ledger.Entry]) -> list[ledger.Entry]:
     return [ledger.debit(account, amount) for account, amount in by_account.items()]
 
 
-def _add_to_open_item(tx: Tx, ticket: tickets.Ticket, short: Money) -> None:
+def _add_to_open_item(tx: Tx, ticket: tickets.Ticket, short: Money, journal_id: int) -> None:
     tx.execute(
         """
-        MERGE INTO open_item i USING (SELECT) once
+        MERGE INTO open_item i USING (SELECT occurred_at FROM journal WHERE id = %(journal_id)s) posted
         ON i.payment_id = %(payment_id)s AND i.refund_id IS NOT DISTINCT FROM %(refund_id)s
           AND i.kind = %(kind)s
         WHEN MATCHED AND i.amount_minor + %(minor)s = 0 THEN DELETE
         WHEN MATCHED THEN UPDATE SET amount_minor = i.amount_minor + %(minor)s
         WHEN NOT MATCHED THEN INSERT (payment_id, refund_id, kind, amount_minor, currency, gateway,
-            occurred_at)
-            VALUES (%(payment_id)s, %(refund_id)s, %(kind)s, %(minor)s, %(currency)s, %(gateway)s, %(now)s)
+            occurred_at, due_from)
+            VALUES (%(payment_id)s, %(refund_id)s, %(kind)s, %(minor)s, %(currency)s, %(gateway)s,
+                    posted.occurred_at, %(now)s)
         """,
+        journal_id=journal_id,
         payment_id=ticket.payment_id,
         refund_id=ticket.refund_id,
         kind=ticket.detail["item"],

@@ -45,8 +45,10 @@ def post_in_bulk(
 def _open_items(tx: Tx, batch: str, kind: str) -> int:
     return tx.execute(
         f"""
-        INSERT INTO open_item (kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at)
-        SELECT %(kind)s, payment_id, refund_id, amount_minor * %(sign)s, currency, gateway, due_from
+        INSERT INTO open_item (kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at,
+                               due_from)
+        SELECT %(kind)s, payment_id, refund_id, amount_minor * %(sign)s, currency, gateway, occurred_at,
+               nullif(due_from, occurred_at)
         FROM {batch}
         """,
         kind=kind,

@@ -42,7 +42,7 @@ def record(tx: Tx, source: Import) -> None:
         tx.execute(
             """
             WITH imported AS (UPDATE refund SET origin = 'import' WHERE id = %(id)s)
-            UPDATE open_item SET occurred_at = %(due_from)s
+            UPDATE open_item SET due_from = %(due_from)s
             WHERE payment_id = %(payment_id)s AND refund_id = %(id)s
             """,
             id=refund.id,

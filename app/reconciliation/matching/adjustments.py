@@ -32,7 +32,7 @@ def pair_partial_captures(tx: Tx) -> None:
         f"""
         WITH pair AS (
             SELECT DISTINCT ON (c.id) c.id AS charge_id, l.id, c.placed_currency, c.placed_minor,
-                   c.rest_minor, c.matched_by
+                   c.rest_minor, c.matched_by, p.captured_at
             FROM waiting_line l JOIN charge_line c USING (payment_id) JOIN payment p ON p.id = l.payment_id
             WHERE l.type = 'partial_capture_reversal' AND c.outcome = 'differs'
               AND c.account = 'gateway_receivable'
@@ -43,7 +43,7 @@ def pair_partial_captures(tx: Tx) -> None:
             ORDER BY c.id, l.id
         )
         SELECT line.*, 'matched' AS outcome, matched_by, 'gateway_receivable' AS account, placed_currency,
-               0 AS rest_minor
+               0 AS rest_minor, captured_at AS open_since
         FROM pair, LATERAL (VALUES (charge_id, placed_minor + rest_minor), (id, -rest_minor))
             AS line (id, placed_minor)
         """,

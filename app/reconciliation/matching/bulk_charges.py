@@ -9,7 +9,8 @@ from app.db import Tx
 from app.reconciliation.matching.identity import GROSS_IN, IS_SETTLED, PAYMENT_OF_CHARGE, SAME_GATEWAY
 from app.reconciliation.staging import index, scratch
 
-PLACEMENT = "outcome, matched_by, payment_id, adds_refs, account, placed_currency, placed_minor, rest_minor"
+PLACEMENT = """outcome, matched_by, payment_id, adds_refs, account, placed_currency, placed_minor, rest_minor,
+    open_since"""
 
 _ADDS_REFS = """(l.charge_ref IS NOT NULL AND l.charge_ref IS DISTINCT FROM p.charge_ref
     OR l.intent_ref IS NOT NULL AND l.intent_ref IS DISTINCT FROM p.intent_ref)"""
@@ -45,7 +46,7 @@ def _clear(claims: str, matched_by: str, condition: str, into: str = "") -> str:
                       {matched_by} AS matched_by, i.payment_id, {_ADDS_REFS} AS adds_refs,
                       'gateway_receivable'::text AS account, i.currency AS placed_currency,
                       i.amount_minor AS placed_minor, {_GROSS} - i.amount_minor AS rest_minor,
-                      l.import_id, l.occurred_at - i.occurred_at AS lag
+                      i.occurred_at AS open_since, l.import_id, l.occurred_at - i.occurred_at AS lag
         )
         {into} SELECT * FROM cleared
     """
@@ -74,7 +75,7 @@ def _open_earlier_payments(tx: Tx, claims: str) -> None:
             INSERT INTO charge_match (id, {PLACEMENT})
             SELECT DISTINCT ON (p.id) l.id, 'opening', found.matched_by, p.id, {_ADDS_REFS},
                    'opening_balances',
-                   l.currency, l.gross_minor, 0
+                   l.currency, l.gross_minor, 0, NULL::timestamptz
             FROM {claims} WHERE p.captured_at < %(start)s AND NOT {IS_SETTLED} ORDER BY p.id, l.id
             """,
             start=calendar.start_of(calendar.start_date),

@@ -35,7 +35,7 @@ def _clear(tx: Tx, matched_by: str, condition: str) -> None:
         ), cleared AS (
             DELETE FROM open_item i USING claim c
             WHERE i.payment_id = c.payment_id AND i.refund_id = c.refund_id AND i.kind = c.type
-            RETURNING c.id, i.refund_id, i.currency, i.amount_minor, c.gross_minor
+            RETURNING c.id, i.refund_id, i.currency, i.amount_minor, i.occurred_at, c.gross_minor
         )
         {_verdicts("cleared")}
         """,
@@ -48,7 +48,8 @@ def _verdicts(source: str) -> str:
         SELECT id, refund_id, CASE amount_minor WHEN gross_minor THEN 'matched' ELSE 'differs' END AS outcome,
                %(matched_by)s::text AS matched_by, 'gateway_receivable' AS account,
                currency AS placed_currency,
-               amount_minor AS placed_minor, gross_minor - amount_minor AS rest_minor
+               amount_minor AS placed_minor, gross_minor - amount_minor AS rest_minor,
+               occurred_at AS open_since
         FROM {source}
     """
 
@@ -80,7 +81,7 @@ def _use_up_imported_amounts(tx: Tx) -> None:
         tx,
         f"""
         WITH turn AS (
-            SELECT l.id, i.payment_id, i.refund_id, i.currency, {_GROSS} AS gross_minor,
+            SELECT l.id, i.payment_id, i.refund_id, i.currency, i.occurred_at, {_GROSS} AS gross_minor,
                    i.amount_minor - sum({_GROSS}) OVER earlier + {_GROSS} AS left_minor
             FROM waiting_line l JOIN ({_OPEN_REFUNDS}) ON i.payment_id = l.payment_id
             WHERE l.type = 'refund' AND i.kind = 'refund' AND r.origin = 'import' AND {_GROSS} < 0

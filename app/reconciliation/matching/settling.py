@@ -48,6 +48,7 @@ def settle(tx: Tx, line: Line, movement: Movement, matched_by: MatchedBy) -> Non
         placed_currency=ours.currency,
         placed_minor=ours.minor,
         rest_minor=rest_minor,
+        open_since=movement.at,
         **whose_refs,
     )
 

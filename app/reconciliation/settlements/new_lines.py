@@ -14,6 +14,8 @@ _AS_READ = """
 """
 # A payout's own line belongs to that payout, whichever column names it.
 _PAYOUT_REF = "CASE type WHEN 'payout' THEN coalesce(payout_ref, source_ref, line_ref) ELSE payout_ref END"
+# Of the lines that it is spread among. With more, a page of a journal's lines is among the next 5,000.
+_SPARSE_SHARE = 0.01
 
 
 def keep(tx: Tx, source: Import) -> Import:
@@ -21,15 +23,23 @@ def keep(tx: Tx, source: Import) -> Import:
         tx,
         "day_journal",
         """
-        SELECT day, currency, nextval(pg_get_serial_sequence('journal', 'id')) AS journal_id
-        FROM (SELECT DISTINCT day, currency FROM staged_line ORDER BY day, currency) days
+        SELECT day, currency, nextval(pg_get_serial_sequence('journal', 'id')) AS journal_id,
+               is_sparse,
+               greatest(day, closed_through + 1)::timestamp AT TIME ZONE coalesce(timezone, 'UTC')
+                   AS day_start
+        FROM (
+            SELECT day, currency, count(*) < (max(id) - min(id)) * %(sparse_share)s AS is_sparse
+            FROM staged_line GROUP BY 1, 2 ORDER BY 1, 2
+        ) days, hold_books()
         """,
+        sparse_share=_SPARSE_SHARE,
     )
     count = tx.execute(
         f"""
         INSERT INTO settlement_line ({_AS_READ}, payout_ref, journal_id, outcome, matched_by, payment_id,
                                      adds_refs,
-                                     account, placed_currency, placed_minor, rest_minor)
+                                     account, placed_currency, placed_minor, rest_minor,
+                                     open_since, is_sparse)
         SELECT {_AS_READ}, {_PAYOUT_REF},
                CASE WHEN type NOT IN ('payout', 'carry') OR fee_minor <> 0
                  OR net_minor <> gross_minor THEN journal_id END,
@@ -42,11 +52,12 @@ def keep(tx: Tx, source: Import) -> Import:
                                            WHEN 'payout' THEN NULL WHEN 'carry'
                                                THEN NULL ELSE 'suspense' END),
                coalesce(placed_currency, currency), coalesce(placed_minor, gross_minor),
-               coalesce(rest_minor, 0)
+               coalesce(rest_minor, 0),
+               CASE WHEN open_since < day_start THEN open_since END, is_sparse
         FROM staged_line JOIN day_journal USING (day, currency)
         LEFT JOIN (
             SELECT id, outcome, matched_by, payment_id, adds_refs, account, placed_currency, placed_minor,
-                   rest_minor
+                   rest_minor, open_since
             FROM charge_match
         ) m USING (id)
         """

@@ -92,12 +92,15 @@ CREATE INDEX refund_by_time ON refund (created_at, id);
 CREATE TABLE open_item (
     -- Positive when the gateway owes it to us.
     amount_minor bigint NOT NULL CHECK (amount_minor <> 0),
+    -- Its journal's.
     occurred_at  timestamptz NOT NULL,
     payment_id   identifier NOT NULL,
     refund_id    identifier,
     kind         text NOT NULL CHECK (kind IN ('capture', 'refund', 'refund_return')),
     currency     identifier NOT NULL,
     gateway      identifier,
+    -- Set if its line cannot be expected until later than that, as for a refund that an export does not date.
+    due_from     timestamptz,
     CHECK ((kind = 'capture') = (refund_id IS NULL)),
     UNIQUE NULLS NOT DISTINCT (payment_id, refund_id, kind)
 );

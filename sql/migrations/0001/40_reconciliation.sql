@@ -93,6 +93,9 @@ CREATE TABLE settlement_line (
     -- The function `line_credits` turns these into entries.
     placed_minor      bigint NOT NULL,
     rest_minor        bigint NOT NULL DEFAULT 0,
+    -- When the open item that it settled arose. It may be NULL if that was on its journal's own day: no list of a
+    -- day's closing items has such an item.
+    open_since        timestamptz,
     -- Against the rate of its charge, in the line's currency. NULL while there is no rate to compare.
     fx_gain_minor     bigint,
     -- The journal that booked it. NULL if it moves nothing by itself, as a payout or a carried balance.
@@ -116,6 +119,8 @@ CREATE TABLE settlement_line (
     refund_id         identifier,
     -- A charge line with a reference that its payment lacks. Later lines find the payment through this one.
     adds_refs         boolean NOT NULL DEFAULT false,
+    -- Its journal's lines are too thinly spread through the file to be found by reading along it.
+    is_sparse         boolean NOT NULL DEFAULT false,
 
     gateway           identifier NOT NULL,
     line_ref          identifier NOT NULL,
@@ -139,6 +144,10 @@ CREATE INDEX settlement_line_by_payment ON settlement_line (payment_id) WHERE pa
 CREATE INDEX settlement_line_by_charge ON settlement_line (charge_ref) WHERE adds_refs AND charge_ref IS NOT NULL;
 CREATE INDEX settlement_line_by_intent ON settlement_line (intent_ref) WHERE adds_refs AND intent_ref IS NOT NULL;
 CREATE INDEX settlement_line_discrepant ON settlement_line (id) WHERE outcome IN ('differs', 'duplicate', 'unmatched');
+CREATE INDEX settlement_line_by_outcome ON settlement_line (outcome, id) WHERE outcome <> 'matched';
+CREATE INDEX settlement_line_by_type ON settlement_line (type, id) WHERE type <> 'charge';
+CREATE INDEX settlement_line_by_journal ON settlement_line (journal_id, id) WHERE is_sparse;
+CREATE INDEX settlement_line_by_item_age ON settlement_line (journal_id, open_since) WHERE open_since IS NOT NULL;
 CREATE INDEX settlement_line_carried ON settlement_line (gateway) WHERE type = 'carry';
 CREATE INDEX settlement_line_awaiting_rate ON settlement_line (id)
     WHERE placed_currency <> currency AND type <> 'charge' AND fx_gain_minor IS NULL;
@@ -155,6 +164,9 @@ CREATE TABLE settlement_total (
     gross_minor bigint NOT NULL,
     fee_minor   bigint NOT NULL,
     net_minor   bigint NOT NULL,
+    -- No line of these has an id outside this range.
+    first_id    bigint NOT NULL,
+    last_id     bigint NOT NULL,
     PRIMARY KEY (import_id, day, currency, type, outcome)
 );
 CREATE INDEX settlement_total_by_day ON settlement_total (day);
