@@ -1,7 +1,7 @@
 """What the gateway says of payments. A `ref` is the gateway's id, and amounts are in ISO 4217 minor units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -58,8 +58,8 @@ class Intent:
     # The latest attempt. Webhooks and refusals give only `charge_ref`.
     charge: Charge | None = None
     decline: Decline | None = None
-    # Where the customer must go while it is `requires_action`.
-    redirect_url: str | None = None
+    # Where the customer must go while it is `requires_action`. It can embed the client secret.
+    redirect_url: str | None = field(default=None, repr=False)
     # `expired` for a hold that ran out.
     cancellation_reason: str | None = None
 
@@ -75,7 +75,7 @@ class Session:
     expires_at: datetime
     metadata: Mapping[str, str]
     # Only while it is open.
-    url: str | None = None
+    url: str | None = field(default=None, repr=False)
     intent_ref: str | None = None
     # Says whether money moved, which `complete` does not. Webhooks give only `intent_ref`.
     intent: Intent | None = None
@@ -95,6 +95,8 @@ class Refund:
     failure_reason: str | None = None
     # What the customer's bank can trace it by.
     bank_reference: str | None = None
+    # It failed after its money had left the balance, so the settlement file has a line each way.
+    came_back: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -101,7 +101,7 @@ def test_the_gateways_no_fails_a_first_send_but_not_a_resend(shop, simulator, fa
     assert shop.now(doubtful).status == "unknown"
 
 
-@pytest.mark.parametrize(("ending", "status"), [("succeed", "succeeded"), ("fail", "failed")])
+@pytest.mark.parametrize(("ending", "status"), [("succeed", "succeeded"), ("fail", "returned")])
 def test_a_refund_that_takes_time_is_polled(shop, simulator, faults, ending, status):
     faults.next("create_refund", "lost_reply")
     reply = shop.refund(shop.pay(card="pm_card_pendingRefund"))
@@ -188,3 +188,34 @@ def test_a_dispute_is_tracked_once_and_stops_refunds_until_it_is_won(db, shop, s
     assert (books.open_tickets(), shop.refund(paid).body["status"]) == ([], "succeeded")
     tasks = db.run(lambda tx: tx.rows("SELECT kind, payload FROM task"))
     assert tasks == [("gateway_lines", {"dispute_ref": ref})] * 2
+
+
+@pytest.mark.parametrize("first_news", ["webhook", "look-up"])
+def test_a_refund_that_came_back_unseen_is_returned_and_its_lines_match(
+    shop, simulator, faults, books, tmp_path, trueup, first_news
+):
+    paid = shop.pay()
+    faults.next("create_refund", "lost_reply")
+    reply = shop.refund(paid, 500)
+    simulator.refunds.fail(simulator.record.all("refund")[0]["id"])
+    shop.deliver("refund.failed") if first_news == "webhook" else shop.sweep()
+    assert shop.now(reply).status == "returned"
+    shop.refund(paid, 500)
+
+    (tmp_path / "day.csv").write_text(simulator.record.settlement_file())
+    trueup("settlements", "import", str(tmp_path / "day.csv"))
+    assert books.open_tickets() == []
+    assert books.balances() == {
+        "gateway_balance": "14.60 USD",
+        "gateway_fees": "0.40 USD",
+        "sales": "20.00 USD",
+        "refunds": "5.00 USD",
+    }
+
+
+def test_a_refund_that_never_left_the_balance_fails(shop, simulator, books):
+    simulator.terms.change(refunds_need_balance=True)
+    reply = shop.refund(shop.pay())
+    simulator.refunds.fail(reply.body["gateway_ref"], "insufficient_funds")
+    shop.deliver()
+    assert (shop.now(reply).status, books.open_tickets()) == ("failed", [])

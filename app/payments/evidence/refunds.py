@@ -74,7 +74,7 @@ def _move(tx: Tx, before: Refund, found: gateways.Refund, seen_at: datetime) -> 
         change_refund(tx, refund, None)
     if found.status == "succeeded":
         record_refund_success(tx, refund.id, at=max(found.created_at, refund.created_at), source=_SOURCE)
-    elif found.status == "failed" and refund.is_unresolved:
+    elif found.status == "failed" and refund.is_unresolved and not found.came_back:
         record_refund_failure(tx, refund.id, found.failure_reason or "The gateway gave no reason.")
     elif found.status == "failed":
         record_refund_return(tx, refund.id, at=seen_at, source=_SOURCE, failure=found.failure_reason)

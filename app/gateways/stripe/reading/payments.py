@@ -103,4 +103,5 @@ def refund(found: Json) -> Refund:
         metadata=found.get("metadata") or {},
         failure_reason=found.get("failure_reason"),
         bank_reference=within(destination, destination.get("type", "")).get("reference"),
+        came_back=bool(found.get("balance_transaction") and found.get("failure_balance_transaction")),
     )
