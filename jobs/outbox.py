@@ -1,11 +1,15 @@
 """Delivers events to the shop."""
 
 from app import events
+from app.payments.restore import catching_up_since
 from app.runtime import Runtime
 from jobs.framework import Job
 
 
 def deliver(runtime: Runtime) -> str | None:
+    # A restored outbox tells of the past, which the gateway may since have overtaken.
+    if runtime.db.run(catching_up_since):
+        return None
     accepted = events.relay(runtime.db, runtime.stopping)
     return f"Delivered {accepted:,} {'event' if accepted == 1 else 'events'}." if accepted else None
 

@@ -4,12 +4,13 @@ from contextlib import closing
 
 import pytest
 
-from app import payments
+from app import events, payments
 from app.db import Database
 from app.payments.adoption import catch_up
 from app.payments.restore import CatchingUp, begin_catch_up, catching_up_since
 from app.refusals import Unavailable
 from app.runtime import Runtime
+from jobs import outbox
 from tests.support.books import Books
 
 BACKED_UP = ("payment", "checkout", "refund", "operation", "idempotency_key")
@@ -51,6 +52,17 @@ def test_nothing_is_written_or_sent_until_the_catch_up_is_done(shop, faults, bac
     assert (restored.sweep(), shop.charges()) == (0, [])
     catch_up(restored.runtime)
     assert (restored.sweep(), shop.charges(), catch_up(restored.runtime)) == (1, [2000], None)
+
+
+def test_no_event_is_delivered_until_the_catch_up_is_done(db, shop, receiver):
+    db.run(lambda tx: events.add_endpoint(tx, receiver.url))
+    shop.pay()
+    db.run(lambda tx: begin_catch_up(tx, tx.now))
+    outbox.job.run(shop.runtime)
+    assert receiver.bodies == []
+    catch_up(shop.runtime)
+    outbox.job.run(shop.runtime)
+    assert [event["type"] for event in receiver.bodies] == ["payment.captured"]
 
 
 def test_retried_requests_charge_and_refund_nothing_twice(shop, simulator, back_up):
