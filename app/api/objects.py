@@ -32,7 +32,9 @@ class Payment(BaseModel):
     captured_minor: int = _about("What was taken.", 450000)
     refunded_minor: int = _about("The sum of the refunds that have succeeded.", 0)
     gateway_ref: str | None = _about("The gateway's id for it.", "pi_3QxT4kLm8RzVb2Nc")
-    redirect_url: str | None = _about("While it is `requires_action`: where to send the customer.")
+    redirect_url: str | None = _about(
+        "While it is `requires_action`: where to send the customer. Null in events."
+    )
     decline: Decline | None = _about("The gateway's `code` and `message`, if it said no.")
     customer: str | None = _about("As you sent it.")
     card_last4: str | None = _about("The last four digits of the card.", "4242")

@@ -106,6 +106,11 @@ class Payment:
         }
 
 
+def for_keeping(public: dict[str, Any]) -> dict[str, Any]:
+    """For an event or a stored answer, which outlive the wait. The address can embed the gateway's secret."""
+    return public | {"redirect_url": None} if public.get("redirect_url") else public
+
+
 @dataclass(frozen=True, slots=True)
 class Refund:
     id: str

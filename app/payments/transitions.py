@@ -10,7 +10,7 @@ from app import events, tickets
 from app.db import Tx
 from app.money import Money
 from app.payments import timeline
-from app.payments.records import Payment, Refund
+from app.payments.records import Payment, Refund, for_keeping
 from app.tickets import HoldingAccount, Kind, Ticket
 
 
@@ -43,7 +43,7 @@ def change_payment(tx: Tx, payment: Payment, text: str | None, *, event: str | N
         text=text,
     )
     if event:
-        events.publish(tx, f"payment.{event}", payment.public(), payment_id=payment.id)
+        events.publish(tx, f"payment.{event}", for_keeping(payment.public()), payment_id=payment.id)
     return payment
 
 

@@ -85,6 +85,17 @@ def test_the_key_of_an_unresolved_refund_does_not_expire(shop, clock, faults):
     assert (shop.refund(paid, 500, key="k").body["status"], shop.refunds()) == ("succeeded", [500])
 
 
+@pytest.mark.parametrize("waited_h", [23.9, 48])
+def test_a_client_told_to_wait_has_the_keys_whole_life_to_come_back(shop, clock, faults, waited_h):
+    paid = shop.pay()
+    faults.next("create_refund", "lost_reply")
+    shop.refund(paid, 500, key="k")
+    clock.advance(hours=waited_h)
+    assert shop.refund(paid, 500, key="k").outcome == "accepted"
+    shop.sweep(hours=23)
+    assert (shop.refund(paid, 500, key="k").body["status"], shop.refunds()) == ("succeeded", [500])
+
+
 def test_calls_and_webhooks_are_kept_for_ninety_days(db, shop, clock):
     shop.pay()
     shop.deliver("payment_intent.succeeded")

@@ -88,6 +88,27 @@ def test_3d_secure(shop, simulator, hear, passes, status):
     assert (shop.now(reply).status, shop.now(reply).redirect_url, shop.operations()) == (status, None, [])
 
 
+@pytest.mark.parametrize("card", ["pm_card_threeDSecure2Required", None])
+def test_only_a_waiting_payment_holds_its_redirect_address(db, shop, card):
+    def pay():
+        return shop.pay(card=card, return_url="http://127.0.0.1/thanks", key="k")
+
+    def tables_that_hold(text):
+        with db.snapshot() as tx:
+            return [
+                table
+                for table in tx.column("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+                if tx.value(f'SELECT true FROM "{table}" t WHERE strpos(t::text, %(text)s) > 0', text=text)
+            ]
+
+    first = pay()
+    shop.deliver()
+    assert (pay().body, tables_that_hold(first.body["redirect_url"])) == (first.body, ["checkout"])
+    shop.cancel(first)
+    assert pay().body == first.body | {"redirect_url": None}
+    assert tables_that_hold(first.body["redirect_url"]) == []
+
+
 def test_a_decline_that_the_customer_saw_holds_the_order_until_the_intent_is_canceled(shop, simulator):
     reply = shop.pay_with_3d_secure()
     simulator.intents.authenticate(reply.body["gateway_ref"], passes=False)

@@ -10,7 +10,7 @@ from app.db import Tx
 from app.gateways import Deadline, Outcome, Request
 from app.payments.operations import Operation, find_operation, take_lease
 from app.payments.reading import get_payment, lock_payment
-from app.payments.records import Payment
+from app.payments.records import Payment, for_keeping
 from app.payments.restore import refuse_while_catching_up
 from app.payments.sending.admission import admission_to
 from app.payments.sending.attempts import begin, follow, lease_end
@@ -86,13 +86,18 @@ class Exchange:
         if used is None:
             return self._start(tx, self.record(tx), admitted=admitted)
         if used.response:
-            return Reply("created", used.response, replayed=True)
+            return Reply("created", _with_redirect(tx, used.response), replayed=True)
         if used.leased_until and used.leased_until <= tx.now:
             return self._take_over(tx, used, admitted=admitted)
         if used.leased_until and deadline.remaining_s:
             return None
         reply = self.answer(tx, get_payment(tx, used.payment_id), used)
-        return replace(reply, replayed=True) if isinstance(reply, Reply) else reply
+        if isinstance(reply, Refusal):
+            return reply
+        if reply.outcome == "accepted":
+            # A client that is told to wait has the key's whole life to come back for the outcome.
+            self._store(tx, used)
+        return replace(reply, replayed=True)
 
     def _start(self, tx: Tx, recorded: Recorded, *, admitted: bool) -> _Opened:
         payment, operation = recorded.payment, recorded.operation
@@ -133,9 +138,16 @@ class Exchange:
         if isinstance(reply, Refusal):
             forget_key(tx, self.caller)
             return reply
-        response = reply.body if reply.outcome == "created" else None
+        response = for_keeping(reply.body) if reply.outcome == "created" else None
         self._store(tx, replace(used, leased_until=None, response=response))
         return replace(reply, replayed=replayed)
 
     def _store(self, tx: Tx, used: UsedKey) -> None:
         store_key(tx, self.caller, used, ttl_s=self.runtime.settings.idempotency_ttl_s)
+
+
+def _with_redirect(tx: Tx, stored: dict[str, Any]) -> dict[str, Any]:
+    """The payment alone holds the address, and only while the customer is expected there."""
+    if stored["status"] != "requires_action":
+        return stored
+    return stored | {"redirect_url": get_payment(tx, stored["id"]).redirect_url}
