@@ -47,11 +47,11 @@ class Webhooks:
         self._couriers: list[Thread] = []
         self._closed = False
 
-    def connect(self, receiver: str | Receiver, *, thin: bool = False) -> None:
-        """From now on events go at once to a URL on loopback, or to a function."""
-        self._receiver = _poster(receiver) if isinstance(receiver, str) else receiver
+    def connect(self, receiver: str | Receiver, *, thin: bool = False, couriers: int = COURIERS) -> None:
+        """From now on events go to a URL on loopback, or to a function, up to `couriers` at a time."""
+        self._receiver = _poster(receiver, couriers) if isinstance(receiver, str) else receiver
         self.thin = thin
-        while len(self._couriers) < COURIERS:
+        while len(self._couriers) < couriers:
             self._couriers.append(Thread(target=self._carry, name="simulator-webhooks", daemon=True))
             self._couriers[-1].start()
 
@@ -143,10 +143,10 @@ class Webhooks:
         return signed(notice, self.secrets, self._clock(), thin=self.thin)
 
 
-def _poster(url: str) -> Receiver:
+def _poster(url: str, connections: int) -> Receiver:
     if urllib3.util.parse_url(url).host not in ("127.0.0.1", "localhost", "[::1]"):
         raise ValueError("The simulator delivers only to this machine.")
-    pool = urllib3.PoolManager(maxsize=COURIERS, retries=False, timeout=DELIVERY_TIMEOUT_S)
+    pool = urllib3.PoolManager(maxsize=connections, retries=False, timeout=DELIVERY_TIMEOUT_S)
 
     def post(body: bytes, signature: str) -> int:
         headers = {"Content-Type": "application/json; charset=utf-8", "Stripe-Signature": signature}

@@ -7,7 +7,7 @@ from itertools import cycle, islice
 
 from tests.benchmarks.torture import databases
 
-ORDERS_PER_BLOW = 500
+ORDERS_PER_BLOW = 1000
 
 
 class Fleet:

@@ -31,7 +31,6 @@ SETTINGS = {
     "resend_window_s": 8,
     "abandon_after_s": 8,
     "gateway_key_ttl_s": 30,
-    "web_processes": 1,
     "log_level": "warning",
 }
 TERMS = {"key_ttl_s": 90, "hold_s": 8, "debit_s": 2, "bank_delay_s": 2}
@@ -40,6 +39,8 @@ LATE_CALLS_EVERY_S = 3
 NEVER_S = 86_400
 FEED_EVERY_S = 1
 MAX_CUSTOMERS = 64
+# Enough for webhooks to keep up, and so to race the replies.
+COURIERS = 24
 CALM_LIMIT_S = 180
 PROGRESS_EVERY = 1000
 
@@ -81,7 +82,7 @@ def _sabotaged(name):
 @contextmanager
 def _faults(rig, plan, fleet):
     control = rig.gateway.control
-    control("webhooks/connect", receiver=f"{fleet.webs[0].url}/webhooks/stripe")
+    control("webhooks/connect", receiver=f"{fleet.webs[0].url}/webhooks/stripe", couriers=COURIERS)
     control("webhooks/release", reverse=True)
     script_every_fault(rig)
     control("faults/randomly", rate=plan.fault_rate, seed=plan.seed)
