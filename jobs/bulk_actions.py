@@ -1,13 +1,12 @@
 """Works through the bulk actions that people have started on tickets."""
 
+from app.payments.restore import catching_up_since
+from app.reconciliation.remedies.bulk.running import TASK_KIND, work_through
 from app.runtime import Runtime
 from jobs.framework import Job, serving
 
 
 def work(runtime: Runtime) -> str | None:
-    from app.payments.restore import catching_up_since
-    from app.reconciliation.remedies.bulk.running import TASK_KIND, work_through
-
     # A catch-up can outlast a task's retries, so the task is not even begun.
     if runtime.db.run(catching_up_since):
         return None

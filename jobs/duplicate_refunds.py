@@ -1,12 +1,11 @@
 """Refunds duplicate charges, if an admin has turned that on."""
 
+from app.reconciliation.remedies.automatic import refund_duplicates
 from app.runtime import Runtime
 from jobs.framework import Job
 
 
 def refund(runtime: Runtime) -> str | None:
-    from app.reconciliation.remedies.automatic import refund_duplicates
-
     queued = refund_duplicates(runtime)
     return f"Queued {queued:,} {'refund' if queued == 1 else 'refunds'}." if queued else None
 

@@ -1,13 +1,12 @@
 """Books a dispute's lines as soon as its webhook has come."""
 
 from app import tasks
+from app.reconciliation.intake.pulling import pull_dispute
 from app.runtime import Runtime
 from jobs.framework import Job, serving
 
 
 def book(runtime: Runtime, task: tasks.Task, _progress: tasks.Progress) -> tasks.Result:
-    from app.reconciliation.intake.pulling import pull_dispute
-
     return {"new_lines": pull_dispute(runtime, task.payload["dispute_ref"])}
 
 

@@ -2,13 +2,12 @@
 
 from datetime import time
 
+from app.reconciliation.intake import uploads
 from app.runtime import Runtime
 from jobs.framework import Job
 
 
 def discard(runtime: Runtime) -> str | None:
-    from app.reconciliation.intake import uploads
-
     discarded = runtime.db.run(uploads.discard_forgotten)
     return f"Discarded {discarded:,} {'upload' if discarded == 1 else 'uploads'}." if discarded else None
 

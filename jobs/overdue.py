@@ -2,6 +2,8 @@
 
 from datetime import time, timedelta
 
+from app.reconciliation.missing_journals import find_missing_journals
+from app.reconciliation.missing_settlements import find_overdue
 from app.runtime import Runtime
 from jobs.framework import Job
 
@@ -10,9 +12,6 @@ _JOURNALS_OF_THE_LAST = timedelta(days=2)
 
 
 def find(runtime: Runtime) -> str | None:
-    from app.reconciliation.missing_journals import find_missing_journals
-    from app.reconciliation.missing_settlements import find_overdue
-
     found = runtime.db.run(find_overdue)
     found += runtime.db.run(lambda tx: find_missing_journals(tx, tx.now - _JOURNALS_OF_THE_LAST))
     return f"Found {found:,} missing." if found else None

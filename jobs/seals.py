@@ -1,12 +1,11 @@
 """Seals closed months that were too large to seal while someone waited."""
 
+from app.books.seals import seal_closed_months
 from app.runtime import Runtime
 from jobs.framework import Job
 
 
 def seal(runtime: Runtime) -> str | None:
-    from app.books.seals import seal_closed_months
-
     months = seal_closed_months(runtime.db)
     return f"Sealed {', '.join(map(str, months))}." if months else None
 

@@ -1,5 +1,6 @@
 """Imports the files of the inbox."""
 
+from app.reconciliation.intake.inbox import read_inbox
 from app.runtime import Runtime
 from jobs.framework import Job
 
@@ -7,9 +8,6 @@ from jobs.framework import Job
 def read(runtime: Runtime) -> str | None:
     if runtime.settings.settlement_inbox is None:
         return None
-    # Imported late, here and in the other jobs that read files: pandas is slow to load.
-    from app.reconciliation.intake.inbox import read_inbox
-
     outcomes = read_inbox(runtime, runtime.settings.settlement_inbox)
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.items())
     return f"Files: {counts}." if counts else None

@@ -2,13 +2,12 @@
 
 from datetime import time
 
+from app.books.verification import verify
 from app.runtime import Runtime
 from jobs.framework import Job
 
 
 def check(runtime: Runtime) -> str:
-    from app.books.verification import verify
-
     verify(runtime).require_ok()
     return "The books verify."
 

@@ -1,7 +1,10 @@
+import ast
+import inspect
 import threading
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, time
+from importlib import import_module
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -174,3 +177,11 @@ def test_folding_changes_no_balance(trueup, books, superuser):
 
 def test_an_unknown_job_is_refused_with_the_list(trueup):
     assert "The jobs are: " in trueup.refused("jobs", "run", "framework")
+
+
+@pytest.mark.parametrize("name", discovery.names())
+def test_a_job_imports_nothing_while_it_runs(name):
+    """Jobs start together, and threads that enter one package by different modules can deadlock on it."""
+    module = ast.parse(inspect.getsource(import_module(f"jobs.{name}")))
+    imports = [node for node in ast.walk(module) if isinstance(node, ast.Import | ast.ImportFrom)]
+    assert [ast.unparse(node) for node in imports if node not in module.body] == []
