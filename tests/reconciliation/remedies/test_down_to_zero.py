@@ -65,6 +65,7 @@ TABLE = {
     t.line_changed: ("gateway_conflict", {"explain": {"gateway_fees": 0}}),
     t.export_names_another_charge: ("gateway_conflict", {"explain": {"sales": 100}}),
     t.failed_refund_succeeded: ("gateway_conflict", {"explain": {"refunds": 100}}),
+    t.gateway_contradicts_a_settled_payment: ("gateway_conflict", {"explain": {"sales": 100}}),
 }  # fmt: skip
 WAYS = [
     pytest.param(trouble, way, id=f"{trouble.__name__}: {way}")

@@ -7,6 +7,7 @@ from typing import Any
 
 from app import ledger, payments
 from app.money import Money
+from app.payments.transitions import report_conflict
 from app.reconciliation import fees, payouts
 from app.reconciliation.missing_journals import find_missing_journals
 from app.reconciliation.missing_settlements import find_overdue
@@ -220,3 +221,9 @@ def failed_refund_succeeded(world):
     refund = world.run(lambda tx: payments.request_refund(tx, "p1"))
     world.run(lambda tx: payments.record_refund_failure(tx, refund.id, "Declined"))
     world.run(lambda tx: payments.record_refund_success(tx, refund.id, at=tx.now, source="the gateway"))
+
+
+def gateway_contradicts_a_settled_payment(world):
+    world.settled()
+    payment = world.run(lambda tx: payments.get_payment(tx, "p1"))
+    world.run(lambda tx: report_conflict(tx, payment, payment.amount, "The gateway has another amount."))

@@ -68,7 +68,7 @@ class Evidence:
             return _in(case, {"Paid out": detail["amount_minor"], "Its lines": detail["lines_net_minor"]})
         if line and case.subject.endswith(":sum"):
             return [("Net", line.net), ("Gross less fee", line.gross - line.fee)]
-        if line and case.kind == "gateway_conflict":
+        if line and case.kind == "gateway_conflict" and case.line_id:
             return [
                 ("Net in the later file", Money(detail["net_minor"], detail["currency"])),
                 ("Booked", line.net),

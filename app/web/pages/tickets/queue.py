@@ -31,7 +31,7 @@ def _owner_labels(tx: Tx) -> dict[str, str]:
 
 
 def _currencies(tx: Tx) -> list[str]:
-    return tx.column("SELECT DISTINCT currency FROM account ORDER BY 1")
+    return tx.column("SELECT DISTINCT currency FROM used_account ORDER BY 1")
 
 
 def _why(row: Any) -> str:
