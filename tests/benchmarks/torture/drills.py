@@ -1,9 +1,8 @@
 """Scripted faults, so that even a short run meets every kind, and the worst sequences of them."""
 
 from app.simulator.faults import CALL_FAULTS, WEBHOOK_FAULTS
+from tests.benchmarks.torture.customers import VISA
 from tests.support.processes import eventually
-
-PAYS = {"payment_method": "pm_card_visa"}
 
 
 def run_drills(rig, customer):
@@ -22,7 +21,13 @@ def script_every_fault(rig):
 
 
 def _pay(customer):
-    return customer.see_through(customer.pay(**PAYS))
+    """On a busy machine the resend window can close on one try after another."""
+
+    def paid():
+        payment = customer.see_through(customer.pay(payment_method=VISA))
+        return payment["status"] == "captured" and payment
+
+    return eventually(paid)
 
 
 def _refund_that_runs_after_its_retry(rig, customer, payment):
