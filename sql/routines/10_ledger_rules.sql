@@ -95,12 +95,14 @@ BEGIN
     END;
 
     -- Only an account that finance added can be retired. Sharing its row keeps that from racing this posting.
-    PERFORM CASE WHEN c.retired_at IS NOT NULL THEN
-        refuse('account_retired', format('The account %s is retired, so it takes no entries.', c.code)) IS NULL END
-    FROM (
-        SELECT c.code, c.retired_at FROM chart_account c JOIN account a USING (code)
-        WHERE NOT c.built_in AND a.id IN (SELECT account_id FROM added) FOR SHARE OF c
-    ) c;
+    IF EXISTS (SELECT FROM chart_account WHERE NOT built_in) THEN
+        PERFORM CASE WHEN c.retired_at IS NOT NULL THEN
+            refuse('account_retired', format('The account %s is retired, so it takes no entries.', c.code)) IS NULL END
+        FROM (
+            SELECT c.code, c.retired_at FROM chart_account c JOIN account a USING (code)
+            WHERE NOT c.built_in AND a.id IN (SELECT account_id FROM added) FOR SHARE OF c
+        ) c;
+    END IF;
     RETURN NULL;
 END $$;
 

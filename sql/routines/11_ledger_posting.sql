@@ -31,13 +31,15 @@ CREATE OR REPLACE FUNCTION post_journal(
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 #variable_conflict use_variable
 DECLARE
-    day date := coalesce(business_day, posting_day(hold_books(), occurred_at));
+    -- Apart, so that `posting_day` is inlined. Otherwise it is planned again in every transaction.
+    held books := hold_books();
+    day date := coalesce(business_day, posting_day(held, occurred_at));
     posted_id bigint;
 BEGIN
     WITH posted AS (
         INSERT INTO journal (key, generation, kind, actor, occurred_at, business_day, memo, gateway, payment_id,
                              ticket_id, reverses_id, corrects_id)
-        VALUES (key, (SELECT coalesce(max(j.generation), 0) + 1 FROM journal j WHERE j.key = key), kind, actor,
+        VALUES (key, (SELECT count(*) + 1 FROM journal j WHERE j.key = key), kind, actor,
                 occurred_at, day, memo, gateway, payment_id, ticket_id, reverses_id, corrects_id)
         RETURNING id
     ), entries AS (
@@ -66,6 +68,9 @@ CREATE OR REPLACE VIEW account_movement AS
 SELECT account_id, business_day, debits_minor, credits_minor FROM daily_total
 UNION ALL
 SELECT account_id, business_day, debits_minor, credits_minor FROM balance_delta;
+
+CREATE OR REPLACE VIEW used_account AS
+SELECT * FROM account WHERE id IN (SELECT account_id FROM account_movement);
 
 -- Moves the deltas that have committed. One that commits later is simply there for the next fold.
 CREATE OR REPLACE FUNCTION fold_balances() RETURNS void
