@@ -29,8 +29,9 @@ def find_overdue(tx: Tx) -> int:
                    (last_day + 1)::timestamp AT TIME ZONE %(zone)s AS until, covers_until, longest_lag
             FROM {COVERING_IMPORTS} c
         ), covered AS MATERIALIZED (
-            SELECT gateway, range_agg(tstzrange(since, until)) * tstzmultirange(tstzrange(NULL,
-                    max(covers_until))) AS span,
+            SELECT gateway,
+                   range_agg(tstzrange(since, until)) * multirange(tstzrange(NULL, max(covers_until)))
+                       AS span,
                    least(max(longest_lag), %(delay)s) AS lag
             FROM file GROUP BY gateway
         )
@@ -42,13 +43,14 @@ def find_overdue(tx: Tx) -> int:
                c.gateway, (SELECT order_id FROM payment WHERE id = i.payment_id), i.payment_id, i.refund_id,
                jsonb_build_object('item', i.kind), %(now)s
         FROM covered c JOIN open_item i ON coalesce(i.gateway, c.gateway) = c.gateway
-        WHERE i.occurred_at < least(upper(c.span), %(due)s) AND {_DUE_FROM} < %(due)s
+        WHERE i.currency = ANY(ARRAY(SELECT currency FROM account WHERE code = 'gateway_receivable'))
+          AND i.occurred_at < least(upper(c.span), %(due)s) AND {_DUE_FROM} < %(due)s
           AND c.span @> tstzrange({_DUE_FROM}, {_DUE_FROM} + c.lag, '[]')
           AND (i.amount_minor < 0) = (i.kind = 'refund') AND {not_yet_raised("missing_settlement", _SUBJECT)}
           -- Its line is there, and has a ticket of its own.
-          AND NOT EXISTS (SELECT
-              FROM settlement_line l WHERE l.payment_id = i.payment_id AND l.outcome = 'unmatched'
-                            AND l.type = CASE i.kind WHEN 'capture' THEN 'charge' ELSE i.kind END)
+          AND NOT EXISTS (
+              SELECT FROM settlement_line l WHERE l.payment_id = i.payment_id AND l.outcome = 'unmatched'
+                AND l.type = CASE i.kind WHEN 'capture' THEN 'charge' ELSE i.kind END)
         ORDER BY subject, i.kind
         """,
         zone=ledger.calendar(tx).zone.key,

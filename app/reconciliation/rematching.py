@@ -42,6 +42,26 @@ def apply_rules(tx: Tx) -> None:
     adjustments.compare_rates(tx)
 
 
+def apply_rules_after(tx: Tx, line_id: int) -> None:
+    """Placing one line is news only to lines of its charge or order, so thousands can be placed in turn."""
+    concerns_others = tx.value(
+        """
+        SELECT true FROM settlement_line placed JOIN payment p ON p.id = placed.payment_id, waiting_line l
+        WHERE placed.id = %(id)s AND (
+            ARRAY[l.source_ref, l.charge_ref, l.intent_ref]
+                && ARRAY[placed.source_ref, placed.charge_ref, placed.intent_ref]
+            OR p.id IN (l.payment_id, l.stated_payment_id) OR l.order_id = p.order_id)
+        LIMIT 1
+        """,
+        id=line_id,
+    )
+    if concerns_others:
+        apply_rules(tx)
+    else:
+        duplicates.confirm_suspected(tx)
+        adjustments.compare_rates(tx)
+
+
 def _find_payments(tx: Tx) -> None:
     place(
         tx,

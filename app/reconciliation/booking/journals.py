@@ -23,8 +23,8 @@ def _credits(lines: str) -> str:
             FROM {lines}
             GROUP BY import_id, gateway, day, currency, account, placed_currency, gross_minor > 0
         ) s,
-        line_credits(s.currency, s.gross, s.fee, s.net, s.account, s.placed_currency, s.placed, s.rest,
-            s.fx_gain) c
+        line_credits(s.currency, s.gross, s.fee, s.net,
+                     s.account, s.placed_currency, s.placed, s.rest, s.fx_gain) c
     """
 
 

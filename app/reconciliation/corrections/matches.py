@@ -9,7 +9,7 @@ from app.reconciliation.corrections.dependants import revert_baseless_duplicates
 from app.reconciliation.lines import Line, get_line
 from app.reconciliation.matching import bulk_refunds, charges, disputes, refunds
 from app.reconciliation.matching.releasing import release
-from app.reconciliation.rematching import apply_rules
+from app.reconciliation.rematching import apply_rules, apply_rules_after
 from app.refusals import Conflict
 
 
@@ -54,7 +54,7 @@ def link_line(tx: Tx, line_id: int, payment_id: str, reason: str) -> None:
         line = _waiting(tx, line_id)
         payment = payments.lock_payment(tx, payments.get_payment(tx, payment_id).id).payment
         _link(tx, line, payment)
-        apply_rules(tx)
+        apply_rules_after(tx, line_id)
     missing_settlements.close_settled(tx)
     audit.record(tx, "line.linked", f"line:{line_id}", reason=reason, payment_id=payment.id)
 
@@ -66,7 +66,7 @@ def book_line(tx: Tx, line_id: int, reason: str) -> None:
         line = _waiting(tx, line_id)
         payment_id = line.payment_id or _new_payment(tx, line)
         _link(tx, line, payments.lock_payment(tx, payment_id).payment)
-        apply_rules(tx)
+        apply_rules_after(tx, line_id)
     missing_settlements.close_settled(tx)
     audit.record(tx, "line.booked", f"line:{line_id}", reason=reason, payment_id=payment_id)
 

@@ -53,8 +53,8 @@ def revert(tx: Tx, states: str, memo: str, /, **params: object) -> None:
     close_where(
         tx,
         f"""t.{_THEIRS} AND NOT starts_with(t.subject, 'line:') AND (t.held_in IS NOT NULL
-            OR t.payment_id IN (SELECT payment_id
-                FROM reverted WHERE payment ->> 'status' IS DISTINCT FROM 'captured'))""",
+            OR t.payment_id IN (
+                SELECT payment_id FROM reverted WHERE payment ->> 'status' IS DISTINCT FROM 'captured'))""",
         memo,
     )
     _restore_rows(tx)

@@ -6,9 +6,9 @@ from app import payments
 from app.db import Tx
 from app.payments.captures import NothingToKeep, RefundUnderWay
 from app.reconciliation import changes
+from app.reconciliation.exports.conflicts import set_conflicts_aside
 from app.reconciliation.exports.recognition import recognise
 from app.reconciliation.exports.staged_payments import FURTHEST_FIRST
-from app.reconciliation.findings import EXPLAINED
 from app.reconciliation.imports import Import
 from app.reconciliation.staging import index, scratch
 
@@ -19,6 +19,11 @@ REFUNDS_KNOWN = (
 
 _IS_FREE = """(NOT EXISTS (SELECT FROM payment WHERE id = {0})
     AND NOT EXISTS (SELECT FROM payment_alias WHERE alias = {0}))"""
+
+_ANOTHER_PAID = """EXISTS (
+    SELECT FROM payment paid WHERE paid.order_id = p.order_id AND paid.standing IN ('sale', 'kept')
+      AND (paid.captured_minor, paid.currency) = (p.captured_minor, p.currency)
+      AND paid.refunded_minor < paid.captured_minor)"""
 
 
 def merge(tx: Tx, source: Import) -> int:
@@ -39,7 +44,7 @@ def merge(tx: Tx, source: Import) -> int:
         """,
     )
     _note_overlaps(tx, source)
-    _set_conflicts_aside(tx, source)
+    set_conflicts_aside(tx, source)
     updated = _find_news(tx)
     index(tx, "news", "payment_id")
     # Locked before they are remembered, so that a refund cannot come between.
@@ -67,41 +72,6 @@ def _note_overlaps(tx: Tx, source: Import) -> None:
     )
 
 
-def _set_conflicts_aside(tx: Tx, source: Import) -> None:
-    """A row that contradicts the books changes nothing and gets a ticket. It must not hold up the rest."""
-    tx.execute(
-        """
-        WITH conflict AS (
-            DELETE FROM known_payment k USING payment p
-            WHERE p.id = k.payment_id
-              AND (p.order_id <> k.order_id OR p.status = 'captured' AND k.status = 'captured' AND (
-                p.currency <> k.currency OR k.amount_minor NOT IN (p.amount_minor, p.captured_minor)
-                OR refs_differ(p.charge_ref, k.charge_ref) OR refs_differ(p.intent_ref, k.intent_ref)))
-            RETURNING p.*, 'payment:' || p.id AS subject,
-                CASE WHEN (p.amount_minor, p.currency) = (k.amount_minor, k.currency)
-                     THEN 'gateway_conflict' ELSE 'amount_mismatch' END AS kind,
-                jsonb_build_object(
-                    'reason', 'A later export shows this payment with another amount, order or charge.',
-                    'export', jsonb_build_object('payment_id', k.id, 'order_id', k.order_id, 'currency',
-                        k.currency,
-                        'amount_minor', k.amount_minor, 'gateway_ref',
-                        coalesce(k.charge_ref, k.intent_ref))) AS detail
-        )
-        INSERT INTO ticket (kind, subject, amount_minor, currency, gateway, order_id, payment_id, import_id,
-                            detail, opened_at)
-        SELECT kind, subject, amount_minor, currency, gateway, order_id, id, %(id)s, detail, %(now)s
-        FROM conflict c
-        WHERE NOT EXISTS (SELECT
-            FROM ticket t WHERE (t.subject, t.kind, t.detail) = (c.subject, c.kind, c.detail)
-                            AND t.resolution <> %(explained)s)
-        ON CONFLICT DO NOTHING
-        """,
-        id=source.id,
-        now=tx.now,
-        explained=EXPLAINED,
-    )
-
-
 def _find_news(tx: Tx) -> int:
     """A payment taken here only gains an alias: what Trueup saw outranks what the shop says."""
     return scratch(
@@ -120,12 +90,6 @@ def _find_news(tx: Tx) -> int:
         ORDER BY p.id, {FURTHEST_FIRST}
         """,
     )
-
-
-_ANOTHER_PAID = """EXISTS (
-    SELECT FROM payment paid WHERE paid.order_id = p.order_id AND paid.standing IN ('sale', 'kept')
-      AND (paid.captured_minor, paid.currency) = (p.captured_minor, p.currency)
-      AND paid.refunded_minor < paid.captured_minor)"""
 
 
 def _move_forward(tx: Tx, source: Import) -> None:

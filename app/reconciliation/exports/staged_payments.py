@@ -9,8 +9,8 @@ from app.refusals import Invalid
 
 # Of several rows about one payment, the one that has come furthest is first.
 FURTHEST_FIRST = """
-    array_position('{captured,canceled,failed,authorized,processing,requires_action,unknown,pending}',
-        s.status),
+    array_position(
+        '{captured,canceled,failed,authorized,processing,requires_action,unknown,pending}', s.status),
     s.refunded_minor DESC, num_nulls(s.charge_ref, s.intent_ref), s.row_number
 """
 

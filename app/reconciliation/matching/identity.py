@@ -4,7 +4,7 @@ Each query here is for a LATERAL join to a line `l`, and gives at most one `paym
 A branch runs only if those before it found nothing, so most lines cost one look-up.
 """
 
-SAME_GATEWAY = "coalesce(p.gateway, l.gateway) = l.gateway"
+SAME_GATEWAY = "coalesce(p.gateway = l.gateway, true)"
 
 # The line's gross in the currency of a payment, refund or open item. NULL if the line does not state it.
 GROSS_IN = "gross_in({}.currency, l.currency, l.gross_minor, l.customer_currency, l.customer_minor)"
@@ -33,10 +33,10 @@ _BY_REFERENCE = f"""
     WHERE p.intent_ref = ANY(ARRAY[l.intent_ref, l.source_ref]) AND {SAME_GATEWAY}
     UNION ALL
     SELECT c.payment_id, 'reference' FROM settlement_line c
-    WHERE c.adds_refs AND c.charge_ref = ANY(ARRAY[l.charge_ref, l.source_ref]) AND c.gateway = l.gateway
+    WHERE c.adds_charge AND c.charge_ref = ANY(ARRAY[l.charge_ref, l.source_ref]) AND c.gateway = l.gateway
     UNION ALL
     SELECT c.payment_id, 'reference' FROM settlement_line c
-    WHERE c.adds_refs AND c.intent_ref = ANY(ARRAY[l.intent_ref, l.source_ref]) AND c.gateway = l.gateway
+    WHERE c.adds_intent AND c.intent_ref = ANY(ARRAY[l.intent_ref, l.source_ref]) AND c.gateway = l.gateway
 """
 
 _BY_OUR_ID = f"""
@@ -75,8 +75,8 @@ _FOLLOW_UP_BY_ORDER = f"""
       AND p.captured_minor >= abs({GROSS_IN.format("p")}) AND NOT {IS_OTHER_CHARGE}
     ORDER BY starts_with(l.type, 'refund') AND (
                  EXISTS (SELECT FROM open_item WHERE payment_id = p.id AND kind <> 'capture')
-                 OR EXISTS (SELECT FROM refund
-                     WHERE payment_id = p.id AND status IN ('pending', 'unknown'))) DESC,
+                 OR EXISTS (SELECT FROM refund WHERE payment_id = p.id AND status IN ('pending', 'unknown'))
+             ) DESC,
              p.standing IN ('duplicate', 'late') DESC, p.captured_at, p.id
     LIMIT 1
 """
