@@ -72,14 +72,18 @@ class NewCheckout:
         self._simulator.faults.delay_s = lasting.total_seconds()
         self._pay_through("error_late", self._customers.order())
 
-    def stall_a_refund(self, lasting: timedelta) -> None:
+    def stall_a_refund(self, after: timedelta, lasting: timedelta) -> None:
         """The same for a refund. Support has asked about it, and ops have acknowledged it."""
         payment = self._pay(self._customers.order("EUR"))
-        self._simulator.faults.delay_s = lasting.total_seconds()
-        self._simulator.faults.next("create_refund", "error_late")
-        self._refund(payment.id, None)
-        self._agenda.after(2 * _MINUTE, partial(payments.sweep, self._runtime))
-        self._agenda.after(9 * _MINUTE, partial(self._look_into, payment.id))
+
+        def stall() -> None:
+            self._simulator.faults.delay_s = lasting.total_seconds()
+            self._simulator.faults.next("create_refund", "error_late")
+            payments.refund(self._runtime, _caller(), payment.id, None, "Ordered by mistake")
+
+        self._agenda.after(after, stall)
+        self._agenda.after(after + 2 * _MINUTE, partial(payments.sweep, self._runtime))
+        self._agenda.after(after + 8 * _MINUTE, partial(self._look_into, payment.id))
 
     def hear_webhooks(self) -> None:
         """Those about the old checkout's charges are left out: Trueup would only ignore them."""

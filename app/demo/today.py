@@ -25,7 +25,7 @@ def live_through(runtime: Runtime, simulator: Simulator, agenda: Agenda, custome
             agenda.at(moment, checkout.sell)
     agenda.ago(50 * _MINUTE, checkout.hold)
     agenda.ago(35 * _MINUTE, checkout.lose_a_reply)
-    agenda.ago(10 * _MINUTE, partial(checkout.stall_a_refund, _REFUND_STALLS_FOR))
+    agenda.ago(55 * _MINUTE, partial(checkout.stall_a_refund, 45 * _MINUTE, _REFUND_STALLS_FOR))
     for minutes in (6, 3, 1):
         agenda.ago(minutes * _MINUTE, partial(checkout.stall_a_charge, _CHARGES_STALL_FOR))
     agenda.run(runtime.stopping)
