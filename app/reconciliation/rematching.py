@@ -38,7 +38,9 @@ def apply_rules(tx: Tx) -> None:
         bulk_refunds.match(tx)
         adjustments.open_earlier_lines(tx, "refund", "refund_return", "partial_capture_reversal")
         refunds.match_one_by_one(tx)
-        disputes.match_one_by_one(tx)
+        if disputes.match_one_by_one(tx):
+            # What was won is owed again, and a refund in the same file may have paid it.
+            refunds.match_one_by_one(tx)
     adjustments.compare_rates(tx)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from app.reconciliation.rematching import rematch
+from app.reconciliation.remedies.owed import objection
 from tests.support.reconciliation import WITH_CONVERSION, WITH_REFUNDS
 
 pytestmark = pytest.mark.usefixtures("before_anything_is_overdue")
@@ -146,3 +147,33 @@ def test_a_conversion_is_never_assumed(books, imports):
 
     assert imports.tickets() == [("amount_mismatch", "100.00 USD")]
     assert books.balances("EUR") == {"sales": "100.00 EUR", "gateway_receivable": "100.00 EUR"}
+
+
+def test_a_dispute_line_with_only_a_fee_owes_the_customer_nothing(books, imports):
+    imports.payments(LATE)
+    imports.settlement(f"{CHARGE}\n{DISPUTE}\nd3,dispute,ch_1,,,0,20,-20,USD,2026-11-14 10:00,")
+
+    assert books.balances() == {"gateway_fees": "35.00 USD", "gateway_balance": "-35.00 USD"}
+    assert imports.tickets() == [("dispute", "100.00 USD")]
+
+
+def test_a_refund_in_the_file_that_wins_a_dispute_pays_what_is_owed_again(books, imports):
+    imports.payments(LATE)
+    imports.settlement(f"{CHARGE}\n{DISPUTE}")
+    imports.settlement(f"{WON}\nr1,refund,ch_1,,,-100,0,-100,USD,2026-11-21 10:00,")
+
+    assert (books.balances(), imports.tickets()) == (
+        {"gateway_fees": "15.00 USD", "gateway_balance": "-15.00 USD"},
+        [],
+    )
+
+
+def test_a_duplicate_is_not_for_refunding_while_a_refund_of_its_order_is_in_suspense(db, books, imports):
+    imports.payments(PAID)
+    imports.settlement(f"{CHARGE}\nl2,charge,ch_2,,101,100,0,100,USD,2026-11-11 10:02,")
+    (duplicate,) = books.open_tickets()
+    assert db.run(lambda tx: objection(tx, duplicate)) is None
+
+    imports.settlement(refund(100))
+
+    assert "may have this money already" in db.run(lambda tx: objection(tx, duplicate))

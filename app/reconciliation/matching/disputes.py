@@ -12,7 +12,8 @@ from app.reconciliation.lines import Line, MatchedBy, lines_of_payment
 TYPES = ("dispute", "dispute_reversal", "charge_reversal")
 
 
-def match_one_by_one(tx: Tx) -> None:
+def match_one_by_one(tx: Tx) -> bool:
+    """Returns whether any line brought money back."""
     lines = tx.all(
         Line,
         """
@@ -25,6 +26,7 @@ def match_one_by_one(tx: Tx) -> None:
     # A win that could not yet be placed gets a second turn, after its dispute.
     for line in [line for line in lines if not _match(tx, line)]:
         _match(tx, line)
+    return any(line.gross_minor > 0 for line in lines)
 
 
 def _match(tx: Tx, line: Line) -> bool:
@@ -42,7 +44,7 @@ def _match(tx: Tx, line: Line) -> bool:
 def settle_dispute(tx: Tx, line: Line, payment: Payment, matched_by: MatchedBy) -> None:
     """What was owed to the customer moves on `customer_refundable`. Only the rest is a chargeback."""
     stated = line.gross_in(payment.currency)
-    owed = _take_owed(tx, payment, stated) if line.gross_minor < 0 else _owe_again(tx, payment, stated)
+    owed = _owe_again(tx, payment, stated) if line.gross_minor > 0 else _take_owed(tx, payment, line)
     amount = stated or owed or line.gross
     place_line(
         tx,
@@ -61,9 +63,10 @@ def settle_dispute(tx: Tx, line: Line, payment: Payment, matched_by: MatchedBy) 
         _track(tx, line, payment, abs(amount))
 
 
-def _take_owed(tx: Tx, payment: Payment, stated: Money | None) -> Money:
+def _take_owed(tx: Tx, payment: Payment, line: Line) -> Money:
     """Negative, like the line. One that states no amount in the payment's currency disputes all of it."""
-    wanted = -stated.minor if stated else payment.captured_minor
+    stated = line.gross_in(payment.currency)
+    wanted = abs(stated or payment.captured).minor if line.gross else 0
     taken = 0
     for ticket in owed_tickets(tx, payment):
         if share := min(wanted - taken, ticket.held_minor):

@@ -23,6 +23,11 @@ OBJECTION = """CASE
         SELECT FROM payment p WHERE p.order_id = t.order_id AND p.standing <> 'duplicate' AND NOT EXISTS (
             SELECT FROM refund WHERE payment_id = p.id AND status NOT IN ('failed', 'returned')))
     THEN 'The payment that paid the order has been refunded, so the customer may have this money already.'
+    WHEN EXISTS (
+        SELECT FROM payment p JOIN settlement_line l ON l.payment_id = p.id
+        WHERE (p.id = t.payment_id OR t.kind = 'duplicate_charge' AND p.order_id = t.order_id)
+          AND l.type = 'refund' AND l.outcome IN ('unmatched', 'explained'))
+    THEN 'A file shows an unrecorded refund on this order, so the customer may have this money already.'
 END"""
 REFUND_UNDER_WAY = """EXISTS (
     SELECT FROM refund WHERE payment_id = t.payment_id AND status IN ('pending', 'unknown'))"""
