@@ -7,7 +7,8 @@ from app import audit, ledger
 from app.db import Tx
 from app.money import Money
 from app.reconciliation import imports
-from app.reconciliation.booking.journals import debited_so_far, next_key
+from app.reconciliation.booking.journals import INSTALMENTS, debited_so_far, next_key
+from app.reconciliation.booking.reversing import reverse_all
 from app.reconciliation.findings import report_difference
 from app.refusals import Invalid, NotFound
 
@@ -96,11 +97,30 @@ def true_up(tx: Tx, gateway: str, payout_ref: str, currency: str) -> int | None:
         **names,
     )
     if payout:
+        is_dated = "num_nonnulls(arrives_on, stated_minor) > 0"
+        if tx.value(f"SELECT bool_or({is_dated}) FROM payout_part WHERE {named}", **names):
+            _take_off_other_days(tx, payout)
         return _book(tx, payout)
     # Every import that told of it has been undone.
     gone = tx.one(Payout, f"DELETE FROM payout WHERE {named} RETURNING *", **names)
     _report(tx, gone, 0)
     return _post_difference(tx, gone, Money(0, currency))
+
+
+def _take_off_other_days(tx: Tx, payout: Payout) -> None:
+    """Its lines' day stood in until the gateway gave its own. What a closed month holds stays there."""
+    calendar = ledger.calendar(tx, hold=True)
+    reverse_all(
+        tx,
+        f"""
+        SELECT id FROM journal
+        WHERE {INSTALMENTS} AND business_day >= %(first_open)s AND business_day <> %(day)s
+        """,
+        f"Payout {payout.payout_ref} is of {payout.day}",
+        fact=f"payout:{payout.id}",
+        first_open=calendar.first_open(date.min),
+        day=calendar.first_open(payout.day),
+    )
 
 
 def _book(tx: Tx, payout: Payout) -> int | None:

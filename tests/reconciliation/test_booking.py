@@ -7,6 +7,7 @@ import pytest
 from app import ledger
 from app.money import Money
 from app.reconciliation import payouts
+from app.reconciliation.corrections import undo_import
 from app.reconciliation.settlements.staged_lines import LineRepeatedDifferently
 from app.reconciliation.staging import TotalTooLarge
 from tests.support.reconciliation import LINES
@@ -120,6 +121,24 @@ def test_a_later_file_posts_only_the_difference(superuser, books, imports):
     imports.settlement(f"{first()}\n{second()}")
 
     assert bank_entries(superuser) == [("2026-11-11", 97_00), ("2026-11-12", 48_00)]
+
+
+@pytest.mark.parametrize(
+    "news",
+    [f"{first()},2026-12-02", "l3,payout,,,,-97,0,-97,USD,2026-12-02 10:00,po_1,"],
+    ids=["its arrival date", "its own line"],
+)
+def test_a_provisional_payout_moves_to_the_day_on_which_it_arrived(db, books, imports, clock, news):
+    clock.set("2026-12-03 00:00")
+    imports.settlement(first())
+    later = imports.settlement(news, header=f"{LINES},payout_date")
+
+    assert "bank_cash" not in books.balances(through=date(2026, 12, 1))
+    assert books.balances()["bank_cash"] == "97.00 USD"
+
+    db.run(lambda tx: undo_import(tx, later.import_id, "The wrong file"))
+    assert books.balances(through=date(2026, 11, 11))["bank_cash"] == "97.00 USD"
+    assert books.balances()["bank_cash"] == "97.00 USD"
 
 
 def test_a_stated_payout_is_questioned_until_its_lines_add_up(books, imports):

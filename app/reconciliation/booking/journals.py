@@ -118,11 +118,11 @@ def attribute(tx: Tx, journal_id: int, import_id: int) -> None:
 
 
 # A fact that posts in instalments has the keys `<fact>:1`, `<fact>:2` and so on. `;` sorts just after `:`.
-_INSTALMENTS = "key > %(fact)s || ':' AND key < %(fact)s || ';'"
+INSTALMENTS = "key > %(fact)s || ':' AND key < %(fact)s || ';'"
 
 
 def next_key(tx: Tx, fact: str) -> str:
-    posted = tx.value(f"SELECT count(*) FROM journal WHERE {_INSTALMENTS}", fact=fact)
+    posted = tx.value(f"SELECT count(*) FROM journal WHERE {INSTALMENTS}", fact=fact)
     return f"{fact}:{posted + 1}"
 
 
@@ -131,7 +131,7 @@ def debited_so_far(tx: Tx, fact: str, account: str, currency: str) -> Money:
         f"""
         SELECT coalesce(sum(e.signed_minor), 0)::bigint
         FROM standing_journal j JOIN signed_entry e ON e.journal_id = j.id
-        WHERE {_INSTALMENTS} AND e.code = %(account)s
+        WHERE {INSTALMENTS} AND e.code = %(account)s
         """,
         fact=fact,
         account=account,
