@@ -10,6 +10,7 @@ from app.money import exponent
 from app.reconciliation import imports
 from app.reconciliation.findings import close_where, not_yet_raised
 from app.reconciliation.imports import Import
+from app.reconciliation.readers.records import gateway_name
 from app.reconciliation.staging import scratch
 from app.refusals import Invalid
 
@@ -47,7 +48,7 @@ def set_fee(tx: Tx, schedule: FeeSchedule) -> int:
     """
     _validate(schedule)
     imports.lock(tx)
-    terms = asdict(schedule)
+    terms = asdict(schedule) | {"gateway": gateway_name(schedule.gateway) if schedule.gateway else None}
     tx.execute(
         """
         DELETE FROM fee_schedule WHERE currency = %(currency)s AND gateway IS NOT DISTINCT FROM %(gateway)s

@@ -74,6 +74,14 @@ def test_a_fee_outside_the_tolerance_is_questioned(db, books, imports, fee, foun
     assert imports.tickets() == [("fee_mismatch", f"{amount} USD") for amount in found]
 
 
+def test_a_fee_is_the_gateways_however_its_name_is_typed(db, books, imports):
+    db.run(lambda tx: fees.set_fee(tx, fees.FeeSchedule("USD", Decimal(2), gateway="Stripe")))
+    imports.payments(paid(1))
+    imports.settlement(settled(1))
+
+    assert imports.tickets() == [("fee_mismatch", "1.00 USD")]
+
+
 def test_a_new_fee_judges_only_the_days_that_it_names(db, books, imports):
     imports.payments(paid(1, 2))
     imports.settlement(settled(1, 2))
