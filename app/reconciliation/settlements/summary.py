@@ -68,7 +68,7 @@ def summarize(tx: Tx, source: Import) -> SettlementSummary:
 _ADVICE = {
     "unreferenced": "No reference, payment id or order id, so nothing to match on",
     "no_payments": "There are no payments yet. Import the shop's export, and they will match by themselves",
-    "other_gateway": "The payment belongs to another gateway. Import the file under that one",
+    "other_gateway": "The payment belongs to another gateway. Undo this import, and import it under that one",
     "earlier": "From before the first payment. Import earlier payments, or set the books' start date",
     "later": "From after the last payment. Import a later export, and they will match by themselves",
     "other_currency": "Settled in another currency, with no column for what the customer paid",
