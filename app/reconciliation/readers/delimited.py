@@ -19,8 +19,8 @@ from app.reconciliation.readers.limits import MAX_HEAD_ROWS, MAX_ROW_BYTES, File
 from app.reconciliation.readers.table import Block, Table, UnreadableFile
 
 _SEPARATORS = ",;\t|"
-# One code page for each script: a few accents cannot tell two Latin ones apart.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251", "cp932", "cp949", "gb18030"]
+# Vietnamese shows in its tone marks. Between other Latin code pages, a few accents cannot decide.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1258", "cp1251", "cp932", "cp949", "gb18030"]
 _PIECE_BYTES = 2 * MAX_ROW_BYTES
 # Enough rows that the work on a block dwarfs its overhead, in a small part of the memory allowed.
 _PIECES_PER_BLOCK = 12
@@ -38,6 +38,8 @@ class Delimited(Table):
         if not any("".join(row).strip() for row, _ in head):
             raise UnreadableFile("This file is empty.")
         super().__init__([row for row, _ in head], line_count)
+        if not self._encoding.startswith("utf") and not specimen.isascii():
+            self.code_page = self._encoding
         self._lines_above = head[self.header_index][1]
         # The header and the rows may each end in empty fields that the other lacks.
         self._width = max(len(self.header), len(self.sample[0]) if self.sample else 0)
@@ -150,11 +152,16 @@ class _Numbering:
 
 
 def _encoding_of(specimen: bytes) -> str:
-    """Valid UTF-8 is UTF-8, however unlike prose a table of figures looks."""
+    """Valid UTF-8 is UTF-8, however unlike prose a table of figures looks. A tie goes to Western European."""
     readings = charset_normalizer.from_bytes(specimen, cp_isolation=_ENCODINGS, threshold=1)
     if not readings:
         raise UnreadableFile("This is not a CSV, gzipped CSV or XLSX file.")
-    return min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset).encoding
+    return min(readings, key=_doubt).encoding
+
+
+def _doubt(reading: charset_normalizer.CharsetMatch) -> tuple[bool, float, bool]:
+    names = reading.could_be_from_charset
+    return "utf_8" not in names, reading.chaos, "cp1252" not in names
 
 
 def _regularity(rows: list[list[str]]) -> tuple[int, int]:

@@ -60,6 +60,11 @@ def read_file(
     table, layout = _only(fits)
     reading = Reading(table, layout, stated, zone)
     warnings = [layout.unreferenced] if _is_unreferenced(table, layout) else []
+    if table.code_page:
+        warnings.append(
+            f"This file is not UTF-8, and was read as {table.code_page}. Amounts and dates are not affected. "
+            "If it has names in Polish, Czech, Turkish, Greek or Thai, save it as UTF-8 first."
+        )
     return Records(layout.format, layout.gateway, _chunks(reading, table, layout, progress), warnings)
 
 

@@ -25,6 +25,9 @@ class Block:
 
 
 class Table(ABC):
+    code_page: str | None = None
+    """Of text that is not Unicode. No file states it, so it is a guess."""
+
     def __init__(self, head: Sequence[Sequence[str]], row_count: int) -> None:
         """`head` is the first rows. `row_count` is near enough for a progress bar."""
         if max(map(len, head), default=0) > MAX_COLUMNS:

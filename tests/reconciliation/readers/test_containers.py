@@ -53,6 +53,24 @@ def test_a_windows_code_page(files):
     assert files.column("description", russian.encode("cp1251")) == ["Возврат заказа покупателю"]
 
 
+@pytest.mark.parametrize(
+    ("saved", "meant"),
+    [
+        (b"Nguy\xea\xden V\xe3n An thanh to\xe1n \xf0\xf5n h\xe0ng", "Nguyễn Văn An thanh toán đơn hàng"),
+        (b"Jo\xe3o de S\xe3o Paulo: transa\xe7\xf5es", "João de São Paulo: transações"),
+        (b"Niccol\xf2: per\xf2 cos\xec", "Niccolò: però così"),
+    ],
+)
+def test_vietnamese_is_told_from_western_european(files, saved, meant):
+    content = (HEADER + SECOND.replace("Remboursé", "?")).encode().replace(b"?", saved)
+    assert files.column("description", content) == [meant]
+
+
+def test_a_guessed_code_page_is_named(files):
+    assert "was read as cp1252" in files.open(CLEAN.encode("cp1252")).warnings[0]
+    assert files.open(CLEAN).warnings == files.open(CLEAN.encode("utf-16")).warnings == []
+
+
 def test_a_workbook_with_number_and_date_cells(files):
     rows = [
         ["Balance report"],
