@@ -9,22 +9,27 @@ from app.books.closes import Checklist, Item
 from app.books.outside_proof import GatewayBalance, Payout, gateway_balances, payouts
 from app.books.periods import Month
 from app.books.tie_outs import TieOut, tie_outs
+from app.books.verification import last_verification
 from app.db import Tx
 from app.money import Money
 from app.reconciliation import coverage
 
 _DAYS_NAMED = 5
+_TIE_OUTS_HOLD = "The tie-outs hold"
 
 
-def checklist(tx: Tx, month: Month) -> Checklist:
-    """As things stand now. It takes in any earlier days that would close with the month."""
+def checklist(tx: Tx, month: Month, *, adds_up_items: bool = True) -> Checklist:
+    """As things stand now. It takes in any earlier days that would close with the month.
+
+    The tie-outs read every open item. A page that cannot wait for that goes by the last verification.
+    """
     calendar = ledger.calendar(tx)
     end = calendar.start_of(month.next.first_day)
     first_day = _first_day(tx, month, calendar)
     paid_out, balances, tied = (
         payouts(tx, first_day, month.last_day),
         gateway_balances(tx, month),
-        tie_outs(tx),
+        tie_outs(tx) if adds_up_items else [],
     )
     items = (
         _earlier_months(first_day, month),
@@ -32,7 +37,7 @@ def checklist(tx: Tx, month: Month) -> Checklist:
         _tickets(tx, end),
         _files(tx, first_day, min(month.last_day, calendar.day_of(tx.now))),
         _approvals(tx),
-        _tie_outs(tied),
+        _tie_outs(tied) if adds_up_items else _tie_outs_as_verified(tx, calendar),
         _payouts(paid_out),
         _gateway_balances(balances),
     )
@@ -76,13 +81,13 @@ def _tickets(tx: Tx, end: datetime) -> Item:
     rows = tx.rows(
         """
         SELECT currency, count(*) AS n, sum(abs(amount_minor)) AS minor FROM ticket t
-        WHERE closed_at IS NULL AND least(opened_at, coalesce(
+        WHERE closed_at IS NULL AND (opened_at < %(end)s OR coalesce(
             (SELECT occurred_at FROM settlement_line WHERE id = t.line_id),
             (SELECT created_at FROM refund WHERE id = t.refund_id),
             (SELECT created_at FROM payment WHERE id = t.payment_id),
             (SELECT coalesce(payout.day, import.last_day)::timestamp AT TIME ZONE coalesce(timezone, 'UTC')
              FROM books LEFT JOIN payout ON payout.id = (t.detail->>'payout_id')::bigint
-             LEFT JOIN import ON import.id = t.import_id))) < %(end)s
+             LEFT JOIN import ON import.id = t.import_id)) < %(end)s)
         GROUP BY currency ORDER BY currency
         """,
         end=end,
@@ -91,7 +96,10 @@ def _tickets(tx: Tx, end: datetime) -> Item:
 
 
 def _files(tx: Tx, first_day: date, last_day: date) -> Item:
-    missing = [f"{each.day} ({each.gateway})" for each in coverage.days_with_no_file(tx, first_day, last_day)]
+    missing = [
+        f"{each.day} ({each.gateway})" if each.gateway else str(each.day)
+        for each in coverage.days_with_no_file(tx, first_day, last_day)
+    ]
     more = f" and {len(missing) - _DAYS_NAMED} more" if len(missing) > _DAYS_NAMED else ""
     summary = f"No file for {', '.join(missing[:_DAYS_NAMED])}{more}" if missing else "None is missing"
     return Item("files", "Every day has its settlement file", not missing, summary)
@@ -105,7 +113,16 @@ def _approvals(tx: Tx) -> Item:
 def _tie_outs(tied: Sequence[TieOut]) -> Item:
     broken = [each for each in tied if each.difference]
     summary = f"Out: {', '.join(each.code for each in broken)}" if broken else "All hold"
-    return Item("tie_outs", "The tie-outs hold", not broken, summary, tuple(b.difference for b in broken))
+    return Item("tie_outs", _TIE_OUTS_HOLD, not broken, summary, tuple(b.difference for b in broken))
+
+
+def _tie_outs_as_verified(tx: Tx, calendar: ledger.Calendar) -> Item:
+    verified = last_verification(tx)
+    if verified is None:
+        return Item("tie_outs", _TIE_OUTS_HOLD, False, "Not yet added up")
+    held = not any(outcome.findings for outcome in verified.outcomes if outcome.check == "tie_outs")
+    summary = f"{'All held' if held else 'Out'} when verified on {calendar.day_of(verified.ran_at)}"
+    return Item("tie_outs", _TIE_OUTS_HOLD, held, summary)
 
 
 def _payouts(paid_out: Sequence[Payout]) -> Item:

@@ -129,17 +129,8 @@ def _files(tx: Tx, _settings: Settings) -> Iterator[Alert]:
     if refused:
         detail = f"{refused[:_EXCERPT_LENGTH]} could not be imported."
         yield Alert("file_refused", "A file was refused", detail, "/settlements")
-    covered = coverage.last_covered_day(tx)
-    if covered is None:
-        return
-    # A shop that has sold nothing since expects no file, so nor does one that imported an old month to try.
-    days = ledger.calendar(tx)
-    if tx.value(
-        "SELECT EXISTS (SELECT FROM open_item WHERE occurred_at >= %(start)s AND occurred_at < %(end)s)",
-        start=days.start_of(covered + timedelta(days=1)),
-        end=days.start_of(days.day_of(tx.now - _FILE_DELAY) + timedelta(days=1)),
-    ):
-        detail = f"No file covers the payments made after {covered}."
+    if owed := coverage.first_file_owed(tx, ledger.calendar(tx).day_of(tx.now - _FILE_DELAY)):
+        detail = f"No file from {owed.gateway or 'any gateway'} covers the payments made on {owed.day}."
         yield Alert("file_missing", "A settlement file is missing", detail, "/settlements")
 
 

@@ -8,12 +8,19 @@ from app import ledger
 from app.db import Tx
 
 COVERING_IMPORTS = "(SELECT * FROM import WHERE covers_until IS NOT NULL AND undone_at IS NULL)"
+# Every page asks, and a gap can hold millions. Its first items show whose payments they are.
+_ITEMS_PER_GAP = 500
+_OLDEST_OPEN_ITEM = """
+    SELECT oldest.* FROM account a, LATERAL (
+        SELECT gateway, occurred_at FROM open_item WHERE currency = a.currency ORDER BY occurred_at LIMIT 1
+    ) oldest WHERE a.code = 'gateway_receivable' ORDER BY occurred_at LIMIT 1
+"""
 
 
 @dataclass(frozen=True, slots=True)
 class MissingDay:
     gateway: str | None
-    """None if no gateway has sent any file, though there are payments."""
+    """None if nothing tells which gateway's file the payments are expected in."""
     day: date
 
 
@@ -49,7 +56,7 @@ def days_with_no_file(tx: Tx, first: date, last: date) -> list[MissingDay]:
     starts: dict[str | None, date] = dict(
         tx.rows(f"SELECT gateway, min(first_day) FROM {COVERING_IMPORTS} i GROUP BY gateway ORDER BY gateway")
     )
-    for gateway, moment in tx.rows("SELECT gateway, occurred_at FROM open_item ORDER BY occurred_at LIMIT 1"):
+    for gateway, moment in tx.rows(_OLDEST_OPEN_ITEM):
         # A payment that names no gateway is expected in the files of the one that began first.
         expected_of = gateway or min(starts, key=starts.__getitem__, default=None)
         starts[expected_of] = min(starts.get(expected_of, date.max), calendar.day_of(moment))
@@ -59,6 +66,37 @@ def days_with_no_file(tx: Tx, first: date, last: date) -> list[MissingDay]:
         for day in _days(max(first, start, calendar.start_date or start), last)
         if gateway is None or day not in covered.get(gateway, ())
     ]
+
+
+def first_file_owed(tx: Tx, last: date) -> MissingDay | None:
+    """The earliest day, up to `last`, that has unsettled payments and lies after a first file, yet in none.
+
+    A shop that has sold nothing since expects no file, so nor does one that imported an old month to try.
+    """
+    return tx.first(
+        MissingDay,
+        f"""
+        WITH covered AS (
+            -- The row with no gateway has every file, for payments that name none.
+            SELECT gateway, range_agg(daterange(first_day, last_day, '[]')) AS days
+            FROM {COVERING_IMPORTS} c GROUP BY ROLLUP (gateway) HAVING count(*) > 0
+        )
+        SELECT i.gateway, (i.occurred_at AT TIME ZONE %(zone)s)::date AS day
+        FROM covered c, account a,
+             unnest(multirange(daterange(lower(days), NULL) * daterange(NULL, %(last)s, '[]')) - days) gap,
+             LATERAL (
+                 SELECT * FROM open_item WHERE currency = a.currency
+                   AND occurred_at >= lower(gap)::timestamp AT TIME ZONE %(zone)s
+                   AND occurred_at < upper(gap)::timestamp AT TIME ZONE %(zone)s
+                 ORDER BY occurred_at LIMIT %(most)s
+             ) i
+        WHERE a.code = 'gateway_receivable' AND (i.gateway = c.gateway OR c.gateway IS NULL)
+        ORDER BY i.occurred_at LIMIT 1
+        """,
+        zone=ledger.calendar(tx).zone.key,
+        last=last,
+        most=_ITEMS_PER_GAP,
+    )
 
 
 def _days(first: date, last: date) -> list[date]:

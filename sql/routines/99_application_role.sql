@@ -21,5 +21,6 @@ BEGIN
         EXECUTE format('REVOKE UPDATE, DELETE ON %s FROM trueup_app', guarded);
     END LOOP;
     REVOKE INSERT, UPDATE, DELETE
-        ON alembic_version, routines_version, unchecked_journal, balance_delta, daily_total FROM trueup_app;
+        ON alembic_version, routines_version, unchecked_journal, balance_delta, daily_total, ticket_total
+        FROM trueup_app;
 END $$;

@@ -4,10 +4,13 @@ import json
 
 import pytest
 
-from app import ledger
+from app import ledger, tickets
 from app.books import adjustments
 from app.books.verification import last_verification, verify
 from app.books.verification.result import BooksDoNotVerify
+from app.money import Money
+from app.reports.contents import running_balance
+from jobs import statements
 from jobs.verify import job
 from tests.support.signatures import adjustment
 
@@ -147,6 +150,42 @@ def test_a_changed_cached_total(after):
 )
 def test_other_edits_are_named(after, edit, check, words):
     assert words in after(edit)[check]
+
+
+def test_a_changed_subtotal_of_a_statement(after, sales, db, runtime, monkeypatch):
+    monkeypatch.setattr(running_balance, "MARK_EVERY_JOURNALS", 1)
+    sales.capture("7.00 USD", id="p4")
+    db.run(ledger.fold_balances)
+    statements.job.run(runtime)
+    assert after("SELECT") == {}
+
+    failed = after(
+        """
+        UPDATE statement_mark SET net_minor = 1 WHERE account_id = account_for('sales', 'USD')
+        AND journal_id = (SELECT id FROM journal WHERE key = 'capture:p4')
+        """
+    )
+    assert list(failed) == ["totals"]
+    assert "has a subtotal of 0.01 USD" in failed["totals"]
+    assert failed["totals"].endswith("but its entries come to -20.00 USD.")
+
+
+def test_subtotals_that_a_later_entry_has_outdated_are_no_fault(after, sales, runtime):
+    statements.job.run(runtime)
+    sales.capture("7.00 USD", id="p4")
+    assert (
+        after(
+            "UPDATE statement_mark SET net_minor = 1 WHERE business_day >= '2026-12-01' AND account_id = "
+            "account_for('sales', 'USD')"
+        )
+        == {}
+    )
+
+
+def test_a_ticket_that_the_cached_counts_have_missed(after, db):
+    db.run(lambda tx: tickets.open_ticket(tx, "dispute", "payment:p1", Money.of("1.00 USD")))
+    assert "The cached count of dispute tickets in USD" in after("DELETE FROM ticket")["totals"]
+    assert after("SELECT rebuild_ticket_totals()") == {}
 
 
 def test_a_flood_of_faults_is_cut_short(books, superuser, runtime):

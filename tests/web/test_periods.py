@@ -2,8 +2,9 @@ from datetime import date
 
 import pytest
 
-from app import ledger
+from app import approvals, ledger
 from app.books.verification import verify
+from app.reports.contents import open_items
 
 NOVEMBER = "/periods/2026-11"
 
@@ -26,6 +27,21 @@ def test_a_month_is_proven_closed_and_sealed(db, finance):
     assert "is closed already" in finance.post(f"{NOVEMBER}/close", status=409).text
 
 
+def test_very_many_open_items_are_added_up_only_on_request_and_at_the_close(
+    finance, runtime, sales, superuser, monkeypatch
+):
+    monkeypatch.setattr(open_items, "MAX_SUMMED_FOR_A_PAGE", 0)
+    sales.capture("20.00 USD", id="p3")
+    assert "The tie-outs hold Open Not yet added up" in finance.get(NOVEMBER).text
+    verify(runtime)
+    superuser.execute("UPDATE open_item SET amount_minor = amount_minor + 1")
+
+    assert "All held when verified on" in finance.get(NOVEMBER).text
+    assert "Out: gateway_receivable" in finance.get(f"{NOVEMBER}?whole=1").text
+    assert "Out: gateway_receivable" in finance.post(f"{NOVEMBER}/close", status=422).text
+    superuser.execute("UPDATE open_item SET amount_minor = amount_minor - 1")
+
+
 def test_proof_that_cannot_be_read_is_kept_as_typed(finance):
     page = finance.post(f"{NOVEMBER}/payouts", {"selected": "1", "bank-1": "97.001"}, status=422)
     assert 'value="97.001"' in page.html
@@ -36,9 +52,15 @@ def test_proof_that_cannot_be_read_is_kept_as_typed(finance):
     )
 
 
-def test_a_payout_takes_the_bank_s_amount(books, finance):
+def test_a_payout_takes_the_bank_s_amount_on_a_second_signature(db, books, finance, signatures):
     page = finance.post(f"{NOVEMBER}/payouts", {"selected": "1", "bank-1": "96.00"})
-    assert "1 open 1.00 USD" in page.text
+    assert "Waiting for approval, at another amount: 1 payout" in page.text
+    assert books.balances()["bank_cash"] == "97.00 USD"
+    assert "On the bank statement 96.00 USD" in finance.get("/approvals/1").text
+
+    signatures.approve(db.run(lambda tx: approvals.get_approval(tx, 1)))
+
+    assert "1 open 1.00 USD" in finance.get(NOVEMBER).text
     assert books.balances()["bank_cash"] == "96.00 USD"
 
 

@@ -164,6 +164,15 @@ def test_a_bulk_action_takes_all_that_match_or_only_the_ticked(finance, imports,
     finance.post("/tickets/bulk", values | {"remedy": "refund"}, status=422)
 
 
+def test_a_large_selection_is_read_only_once_its_remedy_is_chosen(finance, imports, monkeypatch):
+    monkeypatch.setattr("app.web.pages.tickets.bulk.MAX_READ_FOR_A_PAGE", 2)
+    stray(imports, 1, 2, 3)
+    assert "Up to 3 tickets" in finance.get("/tickets/bulk").text
+
+    values = {"remedy": "assign", "owner": finance.email, "account": "", "reason": "Mine"}
+    assert "Total in USD 6.00 USD" in finance.post("/tickets/bulk", values).text
+
+
 def test_the_queue_costs_no_query_per_row(finance, imports, queries):
     stray(imports, *range(1, 41))
     with queries() as sent:

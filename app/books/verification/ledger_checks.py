@@ -1,4 +1,4 @@
-"""The ledger against itself: journals, cached totals and tie-outs."""
+"""The ledger against itself: journals and tie-outs."""
 
 from collections.abc import Iterator
 
@@ -69,30 +69,6 @@ def _deleted(tx: Tx) -> Iterator[str]:
             UNION ALL SELECT reverses_id, 'journal ' || id FROM journal WHERE reverses_id IS NOT NULL
         ) named (id, witness)
         WHERE NOT EXISTS (SELECT FROM journal j WHERE j.id = named.id) GROUP BY id
-        """,
-    )
-
-
-def totals(tx: Tx) -> Iterator[str]:
-    return faults(
-        tx,
-        "The cached total of {code} on {day} has debits of {cached_debits} and credits of {cached_credits}, "
-        "but its entries have {debits} and {credits}.",
-        """
-        SELECT a.code, a.currency, business_day AS day, e.debits AS debits_minor, e.credits AS credits_minor,
-               c.debits AS cached_debits_minor, c.credits AS cached_credits_minor
-        FROM (
-            SELECT account_id, business_day, sum(amount_minor) FILTER (WHERE direction = 'D') AS debits,
-                   sum(amount_minor) FILTER (WHERE direction = 'C') AS credits
-            FROM entry GROUP BY 1, 2
-        ) e FULL JOIN (
-            SELECT account_id, business_day, sum(debits_minor) AS debits, sum(credits_minor) AS credits
-            FROM account_movement GROUP BY 1, 2
-        ) c USING (account_id, business_day)
-        LEFT JOIN account a ON a.id = account_id
-        WHERE coalesce(e.debits, 0) <> coalesce(c.debits, 0)
-           OR coalesce(e.credits, 0) <> coalesce(c.credits, 0)
-        ORDER BY business_day, a.code
         """,
     )
 

@@ -3,7 +3,13 @@
 from collections.abc import Callable
 from itertools import islice
 
-from app.books.verification import guard_checks, ledger_checks, payment_checks, settlement_checks
+from app.books.verification import (
+    cache_checks,
+    guard_checks,
+    ledger_checks,
+    payment_checks,
+    settlement_checks,
+)
 from app.books.verification.check import MAX_FINDINGS, Check
 from app.books.verification.result import Outcome, Verification, store
 from app.db import Tx
@@ -11,7 +17,7 @@ from app.runtime import Runtime
 
 CHECKS = (
     Check("journals", "Every journal is whole and balances", ledger_checks.journals),
-    Check("totals", "Cached totals equal their entries", ledger_checks.totals),
+    Check("totals", "Cached totals equal their entries and tickets", cache_checks.totals),
     Check("seals", "Closed months match their seals", guard_checks.seals),
     Check("payments", "Payments and refunds agree with their journals", payment_checks.payments),
     Check("open_items", "Every open item is an unsettled payment or refund", payment_checks.open_items),

@@ -14,6 +14,10 @@ MATCH_COUNTS = """
     FROM settlement_total WHERE import_id = {import_id}
 """
 
+OPEN_TICKETS = """
+    SELECT coalesce(sum(open), 0)::bigint FROM ticket_total WHERE import_id = {import_id} AND open <> 0
+"""
+
 # Payouts and carried balances post apart from their lines.
 _TIE_OUT = """
     SELECT currency, sum(lines)::bigint AS lines_minor, sum(posted)::bigint AS ledger_minor
@@ -46,20 +50,13 @@ def tie_outs(tx: Tx, import_id: int) -> list[TieOut]:
 
 def open_tickets_by_day(tx: Tx, days: int) -> dict[date, int]:
     """How many were open at the end of each of the last days, counted back from those open now."""
-    calendar = ledger.calendar(tx)
-    today = calendar.day_of(tx.now)
+    today = ledger.calendar(tx).day_of(tx.now)
     changes = dict(
         tx.rows(
-            """
-            SELECT (at AT TIME ZONE %(zone)s)::date AS day, sum(change)::int AS change FROM (
-                SELECT opened_at, 1 FROM ticket WHERE opened_at >= %(since)s
-                UNION ALL SELECT closed_at, -1 FROM ticket WHERE closed_at >= %(since)s
-            ) AS event (at, change) GROUP BY 1
-            """,
-            zone=calendar.zone.key,
-            since=calendar.start_of(today - timedelta(days=days)),
+            "SELECT day, sum(opened - closed)::bigint FROM ticket_total WHERE day >= %(since)s GROUP BY 1",
+            since=today - timedelta(days=days),
         )
     )
-    open_now = tx.value("SELECT count(*) FROM ticket WHERE closed_at IS NULL")
+    open_now = tx.value("SELECT coalesce(sum(open), 0)::bigint FROM ticket_total WHERE open <> 0")
     shown = [today - timedelta(days=back) for back in reversed(range(days))]
     return {day: open_now - sum(change for later, change in changes.items() if later > day) for day in shown}

@@ -155,6 +155,12 @@ _VARIANTS: tuple[tuple[Kind, Callable[[Case], object], Situation], ...] = (
 )
 
 
+def remedies_for_some(kind: Kind) -> set[str]:
+    """The codes of those that fit at least one way in which the kind arises."""
+    ways = [_USUAL[kind], *(variant for of, _, variant in _VARIANTS if of == kind)]
+    return {code for way in ways for code in way.codes.split()}
+
+
 def situation_of(case: Case) -> Situation:
     if case.kind in ("stuck_unknown", "gateway_conflict") and "reason" in case.detail:
         return replace(_USUAL[case.kind], why=case.detail["reason"])

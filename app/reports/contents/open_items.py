@@ -10,6 +10,7 @@ from app.db import Tx
 from app.money import Money
 from app.reports import links
 from app.reports.contents.currencies import amounts
+from app.reports.contents.item_sources import source
 from app.reports.model import Column, Linked, Row, Section, figures, word
 from app.reports.scope import IN_CURRENCY, Scope
 
@@ -45,13 +46,8 @@ _BANDS = (
 )
 
 
-def source(day: date | None) -> str:
-    """What to select them from, given `day` as the parameter `through`."""
-    return "open_items_on(%(through)s)" if day else "open_item"
-
-
 def are_too_many(tx: Tx, scope: Scope) -> bool:
-    """For a past day, every line that has settled since is read too."""
+    """For a past day, any line that has settled since may have to be read too."""
     return scope.may_defer and bool(
         tx.value(
             """

@@ -4,7 +4,6 @@ from datetime import timedelta
 from itertools import groupby
 from typing import Any
 
-from app import ledger
 from app.db import Tx
 from app.money import Money
 from app.reconciliation.coverage import days_with_no_file
@@ -85,21 +84,17 @@ def settled_lines(tx: Tx, scope: Scope) -> list[Section]:
 
 
 def tickets(tx: Tx, scope: Scope) -> list[Section]:
-    calendar = ledger.calendar(tx)
     found = tx.rows(
         f"""
-        SELECT currency, kind, count(*) FILTER (WHERE opened_at < %(start)s) AS brought,
-               count(*) FILTER (WHERE opened_at >= %(start)s AND opened_at < %(end)s) AS opened,
-               count(*) FILTER (WHERE closed_at < %(end)s) AS closed,
-               count(*) FILTER (WHERE closed_at IS NULL) AS open_now,
-               coalesce(sum(abs(amount_minor)) FILTER (WHERE closed_at IS NULL), 0) AS amount
-        FROM ticket
-        WHERE (closed_at IS NULL OR closed_at >= %(start)s AND opened_at < %(end)s)
-          AND {IN_CURRENCY} AND {AT_GATEWAY}
-        GROUP BY 1, 2 ORDER BY 2
+        SELECT * FROM (
+            SELECT currency, kind,
+                   coalesce(sum(opened - closed) FILTER (WHERE day < %(since)s), 0) AS brought,
+                   coalesce(sum(opened) FILTER (WHERE day BETWEEN %(since)s AND %(through)s), 0) AS opened,
+                   coalesce(sum(closed) FILTER (WHERE day BETWEEN %(since)s AND %(through)s), 0) AS closed,
+                   sum(open) AS open_now, sum(open_minor) AS amount
+            FROM ticket_total WHERE {IN_CURRENCY} AND {AT_GATEWAY} GROUP BY 1, 2
+        ) kinds WHERE greatest(brought, opened, open_now) > 0 ORDER BY kind
         """,
-        start=calendar.start_of(scope.first_day),
-        end=calendar.start_of(scope.last_day + timedelta(days=1)),
         **scope.params,
     )
 

@@ -102,8 +102,9 @@ def _tie_out_row(tied: TieOut) -> Row:
 def _held(tx: Tx, scope: Scope) -> list[Section]:
     found = tx.rows(
         f"""
-        SELECT currency, held_in, kind, count(*) AS tickets, sum(held_minor)::bigint AS held_minor FROM ticket
-        WHERE closed_at IS NULL AND held_minor <> 0 AND {IN_CURRENCY} GROUP BY 1, 2, 3 ORDER BY 2 DESC, 3
+        SELECT currency, held_in, kind, sum(open)::bigint AS tickets, sum(held_minor)::bigint AS held_minor
+        FROM ticket_total WHERE open <> 0 AND held_in IS NOT NULL AND {IN_CURRENCY}
+        GROUP BY 1, 2, 3 HAVING sum(open) > 0 ORDER BY 2 DESC, 3
         """,
         **scope.params,
     )

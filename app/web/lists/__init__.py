@@ -2,6 +2,17 @@
 
 from app.web.lists.columns import Column
 from app.web.lists.filters import Filter, choice, days, moments, text
-from app.web.lists.listing import Listing, Page, wants_csv
+from app.web.lists.listing import PAGE_OF_PART, Listing, Page, wants_csv
 
-__all__ = ["Column", "Filter", "Listing", "Page", "choice", "days", "moments", "text", "wants_csv"]
+__all__ = [
+    "PAGE_OF_PART",
+    "Column",
+    "Filter",
+    "Listing",
+    "Page",
+    "choice",
+    "days",
+    "moments",
+    "text",
+    "wants_csv",
+]

@@ -25,6 +25,8 @@ class Column:
     """For what the query does not give as it stands."""
     sortable: bool = False
     """Only if it is never NULL and, on a large table, an index gives the order."""
+    then_by: tuple[str, ...] = ()
+    """What that index has between this column and the list's key."""
     only: Literal["page", "csv"] | None = None
     wide_only: bool = False
     """Left out on a phone."""

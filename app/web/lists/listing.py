@@ -17,6 +17,9 @@ from app.web.lists.filters import Filter
 from app.web.navigation import here
 
 PAGE_ROWS = 50
+# A query that joins several parts, each with an index of its own, ends each with this. It is given the page's
+# conditions, order and limit, so that no part is read beyond one page.
+PAGE_OF_PART = "/* page */"
 # Without it, Excel reads UTF-8 as the machine's old code page.
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -72,6 +75,12 @@ class Listing:
     def key_of(self, row: Any) -> str:
         return ":".join(str(getattr(row, name)) for name in self.key)
 
+    def narrowing(self, *, but: Sequence[str] = ()) -> tuple[str, dict[str, object]]:
+        """The URL's filters as one condition, and its parameters."""
+        active = [each for each in self.filters if each.typed and each.name not in but]
+        params = {name: value for each in active for name, value in each.params().items()}
+        return " AND ".join(f"({each.condition()})" for each in active) or "true", params
+
     def respond(
         self, template: str, params: Mapping[str, object] | None = None, **values: object
     ) -> Response | str:
@@ -83,6 +92,8 @@ class Listing:
         return render_template(template, page=page, **values)
 
     def page(self, tx: Tx, **params: object) -> Page:
+        # Which index is right depends on how common the filter's value is.
+        tx.execute("SET LOCAL plan_cache_mode = force_custom_plan")
         backwards = "before" in request.args
         cursor = request.args.getlist("before" if backwards else "after")
         query, values = self._select(PAGE_ROWS + 1, cursor, backwards=backwards)
@@ -122,7 +133,9 @@ class Listing:
             yield from csv_chunks(header, ([c.read(row) for c in columns] for row in self.rows(tx, **params)))
 
     def _order(self) -> list[str]:
-        return list(dict.fromkeys([self.current_sort.removeprefix("-"), *self.key]))
+        first = self.current_sort.removeprefix("-")
+        then_by = (name for column in self.columns if column.name == first for name in column.then_by)
+        return list(dict.fromkeys([first, *then_by, *self.key]))
 
     def _cursor(self, row: Any) -> list[str]:
         return [str(getattr(row, name)) for name in self._order()]
@@ -131,17 +144,15 @@ class Listing:
         self, limit: int | None, cursor: Sequence[str] = (), *, backwards: bool = False
     ) -> tuple[str, dict[str, object]]:
         order, descending = self._order(), self.current_sort.startswith("-") != backwards
-        active = [each for each in self.filters if each.typed]
-        conditions = [f"({each.condition()})" for each in active]
-        values = {name: value for each in active for name, value in each.params().items()}
+        where, values = self.narrowing()
         if cursor:
             if len(cursor) != len(order):
                 raise UnreadableListAddress("This link to a page of the list is incomplete.")
             marks = {f"cursor_{n}": value for n, value in enumerate(cursor)}
             places = ", ".join(f"%({name})s" for name in marks)
-            conditions.append(f"({', '.join(order)}) {'<' if descending else '>'} ({places})")
+            where += f" AND ({', '.join(order)}) {'<' if descending else '>'} ({places})"
             values |= marks
         ordering = ", ".join(f"{name} {'DESC' if descending else 'ASC'}" for name in order)
-        where = " AND ".join(conditions) or "true"
-        query = f"SELECT * FROM ({self.query}) listed WHERE {where} ORDER BY {ordering} LIMIT %(row_limit)s"
+        page = f"WHERE {where} ORDER BY {ordering} LIMIT %(row_limit)s"
+        query = f"SELECT * FROM ({self.query.replace(PAGE_OF_PART, page)}) listed {page}"
         return query, values | {"row_limit": limit}

@@ -7,7 +7,7 @@ from app.access import Permission
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, moments, text
 from app.web.navigation import payment_url
-from app.web.pages.payments.listing import AMOUNT
+from app.web.pages.payments.listing import AMOUNT, by_amount
 
 blueprint = Blueprint("refunds", __name__)
 
@@ -23,7 +23,12 @@ REFUNDS = Listing(
         Column("id", "Refund", only="csv"),
         Column("payment_id", "Payment", only="csv"),
         Column(
-            "amount_minor", "Amount", "amount", link=lambda row: payment_url(row.payment_id), sortable=True
+            "amount_minor",
+            "Amount",
+            "amount",
+            link=lambda row: payment_url(row.payment_id),
+            sortable=True,
+            then_by=("currency",),
         ),
         Column("currency", "Currency", only="csv"),
         Column("status", "Status", "status"),
@@ -48,4 +53,4 @@ REFUNDS = Listing(
 @blueprint.get("/refunds")
 @requires(Permission.READ)
 def index() -> ResponseReturnValue:
-    return REFUNDS.respond("refunds/index.html")
+    return by_amount(REFUNDS).respond("refunds/index.html")

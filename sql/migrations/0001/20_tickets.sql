@@ -36,6 +36,34 @@ CREATE INDEX ticket_by_subject ON ticket (subject);
 CREATE INDEX ticket_by_payment ON ticket (payment_id) WHERE payment_id IS NOT NULL;
 CREATE INDEX ticket_by_line ON ticket (line_id) WHERE line_id IS NOT NULL;
 CREATE INDEX ticket_by_import ON ticket (import_id) WHERE import_id IS NOT NULL;
+CREATE INDEX ticket_by_kind ON ticket (kind, opened_at, id);
+CREATE INDEX ticket_by_amount ON ticket (amount_minor, id);
+CREATE INDEX ticket_by_order ON ticket (order_id) WHERE order_id IS NOT NULL;
+CREATE INDEX ticket_by_owner ON ticket (owner, opened_at, id) WHERE owner IS NOT NULL;
+
+-- A cache of the tickets' counts and sums, since one wrong file can open millions. A change to tickets only appends
+-- rows, so that no two wait for each other, and a job folds those of one day together.
+CREATE TABLE ticket_total (
+    day        date NOT NULL,
+    kind       identifier NOT NULL,
+    currency   identifier NOT NULL,
+    gateway    identifier,
+    -- These three are kept for open tickets only.
+    import_id  bigint,
+    owner      text,
+    held_in    identifier,
+    -- Those that opened, and that closed, on the day.
+    opened     bigint NOT NULL,
+    closed     bigint NOT NULL,
+    -- Those that opened on the day and are open now, their amounts without signs, and what they hold.
+    open       bigint NOT NULL,
+    open_minor numeric NOT NULL,
+    held_minor numeric NOT NULL,
+    is_folded  boolean NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
+CREATE INDEX ticket_total_by_day ON ticket_total (day);
+CREATE INDEX ticket_total_open ON ticket_total (import_id) WHERE open <> 0;
+CREATE INDEX ticket_total_to_fold ON ticket_total (day) WHERE NOT is_folded;
 
 -- What happened to a ticket after it opened.
 CREATE TABLE ticket_history (

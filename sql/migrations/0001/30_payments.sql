@@ -104,7 +104,7 @@ CREATE TABLE open_item (
     CHECK ((kind = 'capture') = (refund_id IS NULL)),
     UNIQUE NULLS NOT DISTINCT (payment_id, refund_id, kind)
 );
-CREATE INDEX open_item_by_age ON open_item (occurred_at);
+CREATE INDEX open_item_by_age ON open_item (currency, occurred_at);
 
 CREATE TABLE dispute (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

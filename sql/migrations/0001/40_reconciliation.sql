@@ -118,7 +118,8 @@ CREATE TABLE settlement_line (
     payment_id        identifier,
     refund_id         identifier,
     -- A charge line with a reference that its payment lacks. Later lines find the payment through this one.
-    adds_refs         boolean NOT NULL DEFAULT false,
+    adds_charge       boolean NOT NULL DEFAULT false,
+    adds_intent       boolean NOT NULL DEFAULT false,
     -- Its journal's lines are too thinly spread through the file to be found by reading along it.
     is_sparse         boolean NOT NULL DEFAULT false,
 
@@ -141,13 +142,14 @@ CREATE TABLE settlement_line (
 CREATE UNIQUE INDEX settlement_line_booked_once ON settlement_line (line_ref, gateway);
 CREATE INDEX settlement_line_by_payment ON settlement_line (payment_id) WHERE payment_id IS NOT NULL;
 -- Most lines belong in none of the indexes below.
-CREATE INDEX settlement_line_by_charge ON settlement_line (charge_ref) WHERE adds_refs AND charge_ref IS NOT NULL;
-CREATE INDEX settlement_line_by_intent ON settlement_line (intent_ref) WHERE adds_refs AND intent_ref IS NOT NULL;
+CREATE INDEX settlement_line_by_charge ON settlement_line (charge_ref) WHERE adds_charge AND charge_ref IS NOT NULL;
+CREATE INDEX settlement_line_by_intent ON settlement_line (intent_ref) WHERE adds_intent AND intent_ref IS NOT NULL;
 CREATE INDEX settlement_line_discrepant ON settlement_line (id) WHERE outcome IN ('differs', 'duplicate', 'unmatched');
 CREATE INDEX settlement_line_by_outcome ON settlement_line (outcome, id) WHERE outcome <> 'matched';
 CREATE INDEX settlement_line_by_type ON settlement_line (type, id) WHERE type <> 'charge';
 CREATE INDEX settlement_line_by_journal ON settlement_line (journal_id, id) WHERE is_sparse;
-CREATE INDEX settlement_line_by_item_age ON settlement_line (journal_id, open_since) WHERE open_since IS NOT NULL;
+CREATE INDEX settlement_line_by_item_age ON settlement_line (journal_id, placed_currency, open_since)
+    WHERE open_since IS NOT NULL;
 CREATE INDEX settlement_line_carried ON settlement_line (gateway) WHERE type = 'carry';
 CREATE INDEX settlement_line_awaiting_rate ON settlement_line (id)
     WHERE placed_currency <> currency AND type <> 'charge' AND fx_gain_minor IS NULL;

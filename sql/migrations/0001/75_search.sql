@@ -2,12 +2,12 @@
 -- search box and a filter of the list, and leaves out the rows that it can.
 CREATE INDEX payment_by_customer ON payment ((lower(customer) COLLATE "C"), created_at) WHERE customer IS NOT NULL;
 CREATE INDEX payment_by_card ON payment (card_last4, created_at) WHERE card_last4 IS NOT NULL;
-CREATE INDEX payment_by_amount ON payment (amount_minor, created_at);
+CREATE INDEX payment_by_amount ON payment (amount_minor, currency, created_at);
 -- Nearly every payment is a plain sale, and `payment_by_time` finds those.
 CREATE INDEX payment_by_status ON payment (status, created_at) WHERE standing IS DISTINCT FROM 'sale';
 
 CREATE INDEX refund_by_status ON refund (status, created_at) WHERE status <> 'succeeded';
-CREATE INDEX refund_by_amount ON refund (amount_minor, created_at);
+CREATE INDEX refund_by_amount ON refund (amount_minor, currency, created_at);
 
 -- A customer may ask about a charge that only the gateway's file knows of.
 CREATE INDEX settlement_line_by_any_ref ON settlement_line

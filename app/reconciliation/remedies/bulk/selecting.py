@@ -1,7 +1,7 @@
 """From the tickets that a filter selects to a fixed list."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from psycopg.types.json import Jsonb
@@ -14,15 +14,17 @@ from app.reconciliation.remedies.cases import Case
 from app.reconciliation.remedies.catalog import REMEDIES
 from app.reconciliation.remedies.moves import account_name
 from app.reconciliation.remedies.remedy import Remedy
-from app.reconciliation.remedies.situations import situation_of
+from app.reconciliation.remedies.situations import remedies_for_some, situation_of
 from app.refusals import Invalid
+from app.tickets import Kind
 
 # A few seconds of reading, and hours of work. A larger job is split by day or by import.
 MAX_TICKETS = 250_000
 
 
 class TooManyTickets(Invalid):
-    pass
+    def __init__(self) -> None:
+        super().__init__(f"A bulk action takes at most {MAX_TICKETS:,} tickets. Narrow the filter.")
 
 
 @dataclass(slots=True)
@@ -46,13 +48,24 @@ def by_remedy(cases: Iterable[Case]) -> dict[str, Selection]:
     found = {code: Selection(remedy) for code, remedy in REMEDIES.items() if remedy.in_bulk}
     for count, case in enumerate((case for case in cases if case.is_open), start=1):
         if count > MAX_TICKETS:
-            raise TooManyTickets(f"A bulk action takes at most {MAX_TICKETS:,} tickets. Narrow the filter.")
+            raise TooManyTickets
         amount = case.at_stake
         for remedy in (*situation_of(case).remedies, REMEDIES["assign"]):
             if remedy.in_bulk:
                 found[remedy.code].amounts[case.id] = amount
                 found[remedy.code].kinds[case.kind] += 1
     return {code: selection for code, selection in found.items() if selection.amounts}
+
+
+def at_most(kinds: Mapping[Kind, int]) -> dict[str, Selection]:
+    """What `by_remedy` could find among so many tickets of each kind. It reads none, so it has no amounts."""
+    if sum(kinds.values()) > MAX_TICKETS:
+        raise TooManyTickets
+    found = {code: Selection(remedy) for code, remedy in REMEDIES.items() if remedy.in_bulk}
+    for kind, count in kinds.items():
+        for code in found.keys() & {*remedies_for_some(kind), "assign"}:
+            found[code].kinds[kind] = count
+    return {code: selection for code, selection in found.items() if selection.kinds}
 
 
 def freeze(

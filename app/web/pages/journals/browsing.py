@@ -91,6 +91,7 @@ LINES = Listing(
     SELECT id, line_ref, type, outcome, payment_id, gross_minor, fee_minor, net_minor, currency
     FROM settlement_line
     WHERE journal_id = %(journal_id)s AND id BETWEEN %(first_line_id)s AND %(last_line_id)s
+      AND is_sparse = %(is_sparse)s
     """,
     columns=[
         Column("line_ref", "Line", "code", link=lambda row: f"/settlements/lines/{row.id}"),
@@ -119,9 +120,7 @@ def show(journal_id: int) -> ResponseReturnValue:
     with reading() as tx:
         journal = ledger.get_journal(tx, journal_id)
         source = _import_of(tx, journal)
-        span = {"journal_id": journal_id, "first_line_id": None, "last_line_id": None}
-        if source and journal.kind == "settlement":
-            span |= {"first_line_id": source.first_line_id, "last_line_id": source.last_line_id}
+        span = _span_of_lines(tx, journal)
         values = {
             "payment_origin": tx.value("SELECT origin FROM payment WHERE id = %(id)s", id=journal.payment_id),
             "lines": LINES.page(tx, **span),
@@ -134,6 +133,22 @@ def show(journal_id: int) -> ResponseReturnValue:
     return render_template(
         "journals/show.html", journal=journal, source=source, is_hand_made=is_hand_made, **values
     )
+
+
+def _span_of_lines(tx: Tx, journal: ledger.Journal) -> dict[str, object]:
+    """The parameters of `LINES`. Only a settlement journal has any."""
+    (span,) = tx.rows(
+        """
+        SELECT min(first_id) AS first_line_id, max(last_id) AS last_line_id,
+               (SELECT true FROM settlement_line WHERE journal_id = %(id)s AND is_sparse ORDER BY id LIMIT 1)
+                   IS NOT NULL AS is_sparse
+        FROM import_journal JOIN settlement_total USING (import_id)
+        WHERE journal_id = %(id)s AND concat_ws(':', 'settlement', import_id, day, currency) = %(key)s
+        """,
+        id=journal.id,
+        key=journal.key,
+    )
+    return {"journal_id": journal.id, **span._asdict()}
 
 
 def _import_of(tx: Tx, journal: ledger.Journal) -> Any:

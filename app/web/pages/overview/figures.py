@@ -1,4 +1,4 @@
-"""How things stand now. Each figure reads open items or cached totals, never the whole of a large table."""
+"""How things stand now. Each figure reads an index or cached totals, never the whole of a large table."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -90,13 +90,12 @@ def open_tickets(tx: Tx) -> OpenTickets:
     today = context.calendar().day_of(tx.now)
     rows = tx.rows(
         """
-        SELECT kind, currency, (opened_at AT TIME ZONE %(zone)s)::date AS day, count(*) AS size,
-               sum(abs(amount_minor)) AS minor, min(opened_at) AS oldest_at
-        FROM ticket WHERE closed_at IS NULL GROUP BY 1, 2, 3 ORDER BY oldest_at
-        """,
-        zone=context.calendar().zone.key,
+        SELECT kind, currency, day, sum(open)::bigint AS size, sum(open_minor) AS minor
+        FROM ticket_total WHERE open <> 0 GROUP BY 1, 2, 3 HAVING sum(open) > 0 ORDER BY day, kind
+        """
     )
-    found = OpenTickets(Tally(), {}, rows[0].oldest_at if rows else None, today)
+    oldest_at = tx.value("SELECT min(opened_at) FROM ticket WHERE closed_at IS NULL")
+    found = OpenTickets(Tally(), {}, oldest_at, today)
     for row in rows:
         age = next(age for age in AGES if age.most_days is None or (today - row.day).days <= age.most_days)
         for tally in (found.total, found.by_kind.setdefault(row.kind, Tally())):

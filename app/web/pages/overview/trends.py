@@ -73,16 +73,11 @@ def unknowns(tx: Tx) -> Chart:
 
 
 def tickets_opened(tx: Tx) -> Chart:
-    calendar = context.calendar()
-    days = _days_to(calendar.day_of(tx.now))
+    days = _days_to(context.calendar().day_of(tx.now))
     opened = dict(
         tx.rows(
-            """
-            SELECT (opened_at AT TIME ZONE %(zone)s)::date AS day, count(*) AS size FROM ticket
-            WHERE opened_at >= %(start)s GROUP BY 1
-            """,
-            zone=calendar.zone.key,
-            start=calendar.start_of(days[0]),
+            "SELECT day, sum(opened)::bigint FROM ticket_total WHERE day >= %(first)s GROUP BY 1",
+            first=days[0],
         )
     )
     return Chart([_tickets_point(day, opened.get(day, 0)) for day in days])

@@ -2,12 +2,13 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from app.money import EXPONENTS, Money, UnreadableAmount
 from app.refusals import Invalid
 from app.web.forms import read_amount
-from app.web.lists import Column, Filter, Listing, choice, moments, text
+from app.web.lists import PAGE_OF_PART, Column, Filter, Listing, choice, moments, text
 from app.web.navigation import payment_url
 
 _NOT_A_SALE = "standing IS DISTINCT FROM 'sale'"
@@ -23,11 +24,22 @@ _STATUS_CONDITIONS = {
 
 BY_CUSTOMER = 'customer IS NOT NULL AND lower(customer) COLLATE "C" = lower(%(customer)s)'
 BY_CARD = "card_last4 = %(card)s"
-# The first half uses the index, and the second keeps 4,999 VND from passing for 49.99 USD.
-BY_AMOUNT = (
-    "amount_minor = ANY(%(minors)s::bigint[]) "
-    "AND array_position(%(amounts)s::text[], amount_minor || currency) IS NOT NULL"
-)
+
+
+def of_amounts(rows: str, ending: str) -> str:
+    """Reads the rows of each of `amount_params` apart, so that 4,999 VND never wades through 49.99 USD."""
+    return f"""
+        SELECT found.* FROM unnest(%(minors)s::bigint[], %(currencies)s::text[]) wanted (minor, code),
+        LATERAL (
+            SELECT * FROM (SELECT * FROM ({rows}) listed WHERE (amount_minor, currency) = (minor, code)) part
+            {ending}
+        ) found
+    """
+
+
+def by_amount(listing: Listing) -> Listing:
+    """For a list with the filter `AMOUNT`."""
+    return replace(listing, query=of_amounts(listing.query, PAGE_OF_PART)) if AMOUNT.typed else listing
 
 
 def possible_amounts(typed: str) -> list[Money]:
@@ -42,8 +54,8 @@ def possible_amounts(typed: str) -> list[Money]:
 
 def amount_params(amounts: list[Money]) -> dict[str, object]:
     return {
-        "minors": sorted({amount.minor for amount in amounts}),
-        "amounts": [f"{amount.minor}{amount.currency}" for amount in amounts],
+        "minors": [amount.minor for amount in amounts],
+        "currencies": [amount.currency for amount in amounts],
     }
 
 
@@ -60,14 +72,21 @@ def shown_status(payment: Any) -> str:
     return str(payment.standing if payment.standing in ("duplicate", "late") else payment.status)
 
 
-AMOUNT = Filter("amount", "Amount", BY_AMOUNT, read=_read_amount)
+AMOUNT = Filter("amount", "Amount", "true", read=_read_amount)
 
 PAYMENTS = Listing(
     "payments",
     "SELECT * FROM payment",
     columns=[
         Column("id", "Payment", only="csv"),
-        Column("amount_minor", "Amount", "amount", link=lambda row: payment_url(row.id), sortable=True),
+        Column(
+            "amount_minor",
+            "Amount",
+            "amount",
+            link=lambda row: payment_url(row.id),
+            sortable=True,
+            then_by=("currency",),
+        ),
         Column("currency", "Currency", only="csv"),
         Column("status", "Status", "status", value=shown_status, only="page"),
         Column("status", "Status", only="csv"),

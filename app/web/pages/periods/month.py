@@ -6,13 +6,16 @@ from flask.typing import ResponseReturnValue
 from app import approvals
 from app.access import Permission
 from app.approvals.actions.reopen_period import ReopenPeriod
+from app.approvals.actions.take_bank_amount import TakeBankAmount
 from app.books import closing, outside_proof
 from app.books.checklist import checklist
 from app.books.closes import closed_with
 from app.books.periods import Month
 from app.db import Tx
-from app.reconciliation import payouts
+from app.reconciliation import imports, payouts
 from app.refusals import Invalid
+from app.reports.contents.open_items import are_too_many
+from app.reports.scope import Scope
 from app.web import formats, forms
 from app.web.actions import Done, submit
 from app.web.context import calendar, reading, runtime
@@ -49,10 +52,12 @@ def tick(month: str) -> ResponseReturnValue:
         chosen = request.form.getlist("selected", type=int)
         if not chosen:
             raise NothingChosen("Select the payouts that you found on the bank statement.")
-        for payout in (payouts.get_payout(tx, payout_id) for payout_id in chosen):
-            typed = request.form.get(f"bank-{payout.id}", "")
-            payouts.tick_payout(tx, payout.id, forms.read_amount(typed, payout.currency))
-        return Done(f"Ticked {formats.count(len(chosen), 'payout')}.", f"/periods/{period}")
+        imports.lock(tx)
+        ticked = sum(_tick(tx, payouts.get_payout(tx, payout_id)) for payout_id in chosen)
+        message = f"Ticked {formats.count(ticked, 'payout')}."
+        if differing := len(chosen) - ticked:
+            message += f" Waiting for approval, at another amount: {formats.count(differing, 'payout')}."
+        return Done(message, f"/periods/{period}", tone="busy" if differing else "good")
 
     return submit(form, tick_chosen) or _page(period, form.form_errors)
 
@@ -94,16 +99,29 @@ def reopen(month: str) -> ResponseReturnValue:
     return reviewed or render_template("periods/reopen.html", form=form, month=period)
 
 
+def _tick(tx: Tx, payout: payouts.Payout) -> bool:
+    """Another amount moves money, as a manual journal does. Returns False if that waits for approval."""
+    seen = forms.read_amount(request.form.get(f"bank-{payout.id}", ""), payout.currency)
+    if seen == payout.amount:
+        payouts.tick_payout(tx, payout.id)
+        return True
+    action = TakeBankAmount(payout_id=payout.id, amount=seen, reason="The bank statement differs")
+    return not approvals.submit(tx, action).is_waiting
+
+
 def _page(month: Month, problems: list[str] | None = None, form: CloseForm | None = None) -> str:
     with reading() as tx:
         close = closed_with(tx, month)
-        checked = close.checklist if close else checklist(tx, month)
+        may_defer = not (close or problems or "whole" in request.args)
+        is_deferred = are_too_many(tx, Scope(may_defer=may_defer))
+        checked = close.checklist if close else checklist(tx, month, adds_up_items=not is_deferred)
         waiting = approvals.waiting_on(tx, month.subject)
     return render_template(
         "periods/month.html",
         month=month,
         close=close,
         checklist=checked,
+        is_deferred=is_deferred,
         waiting=waiting,
         is_over=month.last_day < calendar().day_of(g.now),
         problems=problems or [],

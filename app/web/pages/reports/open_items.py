@@ -6,19 +6,18 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from app.access import Permission
-from app.reports.contents.open_items import source
+from app.reports.contents.item_sources import source
 from app.web.forms import read_day
 from app.web.guard import requires
-from app.web.lists import Column, Filter, Listing, choice, moments
+from app.web.lists import PAGE_OF_PART, Column, Filter, Listing, choice, moments
 from app.web.navigation import payment_url
 from app.web.pages.reports.asking import currencies
 
 blueprint = Blueprint("open_items", __name__)
 
-_SELECT = "SELECT *, coalesce(refund_id, '') AS refund_key FROM {source}"
 _ITEMS = Listing(
     "open_items",
-    _SELECT.format(source=source(None)),
+    f"SELECT * FROM {source(None)}",
     columns=[
         Column("payment_id", "Payment", "code", link=lambda row: payment_url(row.payment_id)),
         Column("kind", "Kind", "word"),
@@ -41,5 +40,5 @@ _ITEMS = Listing(
 @requires(Permission.READ)
 def index() -> ResponseReturnValue:
     day = read_day(typed) if (typed := request.args.get("on", "").strip()) else None
-    listing = replace(_ITEMS, query=_SELECT.format(source=source(day)))
+    listing = replace(_ITEMS, query=f"SELECT * FROM {source(day, PAGE_OF_PART)}")
     return listing.respond("reports/open_items.html", {"through": day})

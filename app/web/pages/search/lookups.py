@@ -12,12 +12,13 @@ from app.web.navigation import payment_url
 from app.web.pages.payments import listing
 
 GROUP_ROWS = 10
+_LATEST = f"ORDER BY created_at DESC LIMIT {GROUP_ROWS + 1}"
 
 _LAST_FOUR = re.compile(r"[*•·.xX-]*([0-9]{4})")
 _NUMBERED = re.compile(r"(ticket|journal)?[#:]?([0-9]{1,18})", re.IGNORECASE)
 
 _BY_ID = """
-    id = ANY(ARRAY(
+    payment WHERE id = ANY(ARRAY(
         SELECT id FROM payment WHERE id = ANY(%(ids)s)
         UNION SELECT id FROM payment WHERE intent_ref = ANY(%(ids)s)
         UNION SELECT id FROM payment WHERE charge_ref = ANY(%(ids)s)
@@ -28,10 +29,13 @@ _BY_ID = """
         UNION SELECT payment_id FROM dispute WHERE dispute_ref = ANY(%(ids)s)
         UNION SELECT payment_id FROM event WHERE id = ANY(%(ids)s)
         UNION SELECT payment_id FROM webhook WHERE event_ref = ANY(%(ids)s)
-        UNION SELECT payment_id FROM settlement_line WHERE adds_refs AND charge_ref = ANY(%(ids)s)
-        UNION SELECT payment_id FROM settlement_line WHERE adds_refs AND intent_ref = ANY(%(ids)s)))
+        UNION SELECT payment_id FROM settlement_line WHERE adds_charge AND charge_ref = ANY(%(ids)s)
+        UNION SELECT payment_id FROM settlement_line WHERE adds_intent AND intent_ref = ANY(%(ids)s)))
 """
 
+_BY_ORDER = "payment WHERE order_id = ANY(%(ids)s)"
+_BY_CUSTOMER = f"payment WHERE {listing.BY_CUSTOMER}"
+_BY_CARD = f"payment WHERE {listing.BY_CARD}"
 _RECORDS = """
     SELECT 'Ticket ' || id AS title, '/tickets/' || id AS url, kind, opened_at AS at
     FROM ticket WHERE id = %(ticket_id)s
@@ -85,26 +89,21 @@ def search(tx: Tx, pasted: str) -> Found:
     ids = sorted({pasted.strip(), term, joined, joined.removeprefix("#")})
     groups = [
         _group(tx, "with this id", _BY_ID, {"ids": ids}),
-        _group(
-            tx, "for this order", "order_id = ANY(%(ids)s)", {"ids": ids}, order_id=term.removeprefix("#")
-        ),
-        _group(tx, "by this customer", listing.BY_CUSTOMER, {"customer": term}, customer=term),
+        _group(tx, "for this order", _BY_ORDER, {"ids": ids}, order_id=term.removeprefix("#")),
+        _group(tx, "by this customer", _BY_CUSTOMER, {"customer": term}, customer=term),
     ]
     if card := _LAST_FOUR.fullmatch(joined):
         groups.append(
-            _group(tx, f"with a card ending in {card[1]}", listing.BY_CARD, {"card": card[1]}, card=card[1])
+            _group(tx, f"with a card ending in {card[1]}", _BY_CARD, {"card": card[1]}, card=card[1])
         )
     if amounts := listing.possible_amounts(term):
-        groups.append(
-            _group(tx, "for this amount", listing.BY_AMOUNT, listing.amount_params(amounts), amount=term)
-        )
+        rows = f"({listing.of_amounts('TABLE payment', _LATEST)}) of_amounts"
+        groups.append(_group(tx, "for this amount", rows, listing.amount_params(amounts), amount=term))
     return Found(term, [group for group in groups if group.payments], _records(tx, joined, ids))
 
 
-def _group(tx: Tx, title: str, condition: str, params: dict[str, object], **list_filter: str) -> Group:
-    payments = tx.rows(
-        f"SELECT * FROM payment WHERE {condition} ORDER BY created_at DESC LIMIT {GROUP_ROWS + 1}", **params
-    )
+def _group(tx: Tx, title: str, rows: str, params: dict[str, object], **list_filter: str) -> Group:
+    payments = tx.rows(f"SELECT * FROM {rows} {_LATEST}", **params)
     has_more = len(payments) > GROUP_ROWS
     return Group(title, payments[:GROUP_ROWS], f"/payments?{urlencode(list_filter)}" if has_more else None)
 

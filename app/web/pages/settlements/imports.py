@@ -14,7 +14,7 @@ from app.reconciliation.intake import originals, standing
 from app.web import context, forms, requesting
 from app.web.guard import requires
 from app.web.lists import wants_csv
-from app.web.pages.settlements.lines import LINES
+from app.web.pages.settlements.lines import LINES, span_of
 
 blueprint = Blueprint("imports", __name__, url_prefix="/settlements/<int:import_id>")
 
@@ -30,7 +30,7 @@ class UndoForm(forms.Form):
 def show(import_id: int) -> ResponseReturnValue:
     with context.reading() as tx:
         taken = imports.get_import(tx, import_id)
-        span = {"first_line": taken.first_line_id, "last_line": taken.last_line_id}
+        span = span_of(tx, import_id)
         values = {} if wants_csv() else {"page": LINES.page(tx, **span), **_details(tx, import_id)}
     return (
         LINES.export(**span)
@@ -72,9 +72,7 @@ def _details(tx: Tx, import_id: int) -> dict[str, object]:
         "totals": imports.totals(tx, import_id),
         "counts": tx.rows(standing.MATCH_COUNTS.format(import_id="%(id)s"), id=import_id)[0],
         "tie_outs": standing.tie_outs(tx, import_id),
-        "open_tickets": tx.value(
-            "SELECT count(*) FROM ticket WHERE import_id = %(id)s AND closed_at IS NULL", id=import_id
-        ),
+        "open_tickets": tx.value(standing.OPEN_TICKETS.format(import_id="%(id)s"), id=import_id),
         "earlier": tx.rows(
             "SELECT * FROM import_overlap WHERE import_id = %(id)s ORDER BY earlier_id", id=import_id
         ),

@@ -64,6 +64,17 @@ LINES = Listing(
 )
 
 
+def span_of(tx: Tx, import_id: int) -> dict[str, object]:
+    """The parameters of `LINES`. The import's totals know where the lines that the filters select lie."""
+    where, params = LINES.narrowing(but=("line",))
+    ((first, last),) = tx.rows(
+        f"SELECT min(first_id), max(last_id) FROM settlement_total WHERE import_id = %(id)s AND {where}",
+        id=import_id,
+        **params,
+    )
+    return {"first_line": first, "last_line": last}
+
+
 @blueprint.get("/<int:line_id>")
 @requires(Permission.READ)
 def show(line_id: int) -> str:

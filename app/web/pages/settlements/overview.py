@@ -27,7 +27,7 @@ IMPORTS = Listing(
     "imports",
     f"""
     SELECT i.*, counts.*, ({standing.TIES_OUT.format(import_id="i.id")}) AS ties_out,
-           (SELECT count(*) FROM ticket WHERE import_id = i.id AND closed_at IS NULL) AS open_tickets
+           ({standing.OPEN_TICKETS.format(import_id="i.id")}) AS open_tickets
     FROM import i, LATERAL ({standing.MATCH_COUNTS.format(import_id="i.id")}) AS counts
     """,
     columns=[

@@ -22,6 +22,9 @@ from app.web.pages.tickets.views import owner_choices
 
 blueprint = Blueprint("bulk", __name__)
 
+# More tickets than this are read one by one only once a remedy is chosen. Its review has the exact figures.
+MAX_READ_FOR_A_PAGE = 500
+
 _STANDINGS = ("queued", "pending", "done", "withheld", "failed", "skipped")
 _ITEMS = Listing(
     "bulk_action",
@@ -57,7 +60,7 @@ class BulkForm(forms.Form):
 def choose() -> ResponseReturnValue:
     form, ticked = BulkForm(), request.args.getlist("selected", int)
     with context.reading() as tx:
-        offered = selecting.by_remedy(queue.selected(tx, ticked))
+        offered = _offered(tx, ticked)
         accounts = {"": "Choose…"} | moves.allowed_accounts(tx)
         form.owner.choices = owner_choices(tx)
     by_hand = None if context.runtime().has_gateway else offered.pop("refund", None)
@@ -116,6 +119,14 @@ def steer(bulk_id: int, step: str) -> ResponseReturnValue:
         return Done("Resumed.", _url(bulk_id))
 
     return act(work)
+
+
+def _offered(tx: Tx, ticked: list[int]) -> dict[str, Selection]:
+    if request.method != "POST" and not ticked:
+        kinds = queue.open_by_kind(tx, most=selecting.MAX_TICKETS + 1)
+        if sum(kinds.values()) > MAX_READ_FOR_A_PAGE:
+            return selecting.at_most(kinds)
+    return selecting.by_remedy(queue.selected(tx, ticked))
 
 
 def _freeze(form: BulkForm, selection: Selection) -> ResponseReturnValue | None:

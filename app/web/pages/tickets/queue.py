@@ -19,6 +19,7 @@ from app.web.pages.overview.figures import AGES, Age
 
 _STATUSES = {"open": "closed_at IS NULL", "closed": "closed_at IS NOT NULL", "all": "true"}
 _NOBODY = "nobody"
+_OWNED_BY = f"CASE %(owner)s WHEN '{_NOBODY}' THEN owner IS NULL ELSE owner = %(owner)s END"
 
 
 def owners(tx: Tx) -> list[str]:
@@ -59,7 +60,7 @@ TICKETS = Listing(
         choice("status", "Status", _STATUSES.keys(), where=_STATUSES, default="open"),
         choice("kind", "Kind", get_args(Kind)),
         choice("currency", "Currency", _currencies),
-        choice("owner", "Owner", _owner_labels, where=f"coalesce(owner, '{_NOBODY}') = %(owner)s"),
+        choice("owner", "Owner", _owner_labels, where=_OWNED_BY),
         text("order", "Order", where="order_id = %(order)s"),
         Filter("import", "Import", "import_id = %(import)s", input_type="number"),
         *moments("opened_at"),
@@ -87,13 +88,20 @@ def in_queue(*path: object) -> str:
 
 def selected(tx: Tx, ids: list[int]) -> Iterator[Case]:
     """The ticked tickets, or else all that the filters select."""
-    where, params = ("id = ANY(%(ids)s)", {"ids": ids}) if ids else _filtered()
+    where, params = ("id = ANY(%(ids)s)", {"ids": ids}) if ids else TICKETS.narrowing()
     return (Case(*row) for row in tx.stream(f"SELECT * FROM ({CASES}) listed WHERE {where}", **params))
+
+
+def open_by_kind(tx: Tx, most: int) -> dict[Kind, int]:
+    """Of those that the filters select. It stops counting after `most`."""
+    where, params = TICKETS.narrowing()
+    some = f"SELECT kind FROM ticket WHERE closed_at IS NULL AND {where} LIMIT %(most)s"
+    return dict(tx.rows(f"SELECT kind, count(*) FROM ({some}) some_tickets GROUP BY 1", most=most, **params))
 
 
 def neighbour(tx: Tx, case: Case, *, later: bool) -> int | None:
     """The ticket after or before this one, which need not be in the queue any more."""
-    where, params = _filtered()
+    where, params = TICKETS.narrowing()
     column = TICKETS.current_sort.removeprefix("-")
     beyond, order = (">", "ASC") if later != TICKETS.current_sort.startswith("-") else ("<", "DESC")
     found: int | None = tx.value(
@@ -110,16 +118,13 @@ def neighbour(tx: Tx, case: Case, *, later: bool) -> int | None:
 
 def buckets(tx: Tx) -> list[Bucket]:
     """The open tickets that the other filters select, by the day on which they opened."""
-    where, params = _filtered(but=("status", "from", "to"))
-    days = context.calendar()
-    today = days.day_of(tx.now)
+    where, params = TICKETS.narrowing(but=("status", "from", "to"))
+    # The totals know nothing of orders, and an order has few tickets.
+    totals = "counted_ticket" if "order" in params else "ticket_total"
+    today = context.calendar().day_of(tx.now)
     by_day = tx.rows(
-        f"""
-        SELECT %(today)s - (opened_at AT TIME ZONE %(zone)s)::date, count(*) FROM ticket
-        WHERE closed_at IS NULL AND {where} GROUP BY 1
-        """,
+        f"SELECT %(today)s - day, sum(open)::bigint FROM {totals} WHERE open <> 0 AND {where} GROUP BY 1",
         today=today,
-        zone=days.zone.key,
         **params,
     )
 
@@ -135,9 +140,3 @@ def buckets(tx: Tx) -> list[Bucket]:
         return Bucket(age, count, here(**{"from": first, "to": last, "status": None}))
 
     return [bucket(age) for age in AGES]
-
-
-def _filtered(but: tuple[str, ...] = ()) -> tuple[str, dict[str, object]]:
-    active = [each for each in TICKETS.filters if each.typed and each.name not in but]
-    params = {name: value for each in active for name, value in each.params().items()}
-    return " AND ".join(f"({each.condition()})" for each in active) or "true", params

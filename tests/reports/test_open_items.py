@@ -1,0 +1,54 @@
+"""The list of a past day's open items, which is pieced together from what has happened to them since."""
+
+import pytest
+
+from app.web.lists import listing
+
+LINES = """
+    l6,charge,ch_5,,,10.00,0,10.00,USD,2026-10-31 12:00:00,
+    l7,charge,ch_6,,,11.00,0,11.00,USD,2026-11-01 00:00:00,
+    l8,charge,ch_7,,,12.00,0,12.00,USD,2026-11-01 09:00:00,
+    l9,refund,,p5,,-1.00,0,-1.00,USD,2026-11-01 10:00:00,
+    l10,refund,,p5,,-2.00,0,-2.00,USD,2026-11-01 11:00:00,
+    l11,refund,,p5,,-3.00,0,-3.00,USD,2026-11-03 11:00:00,
+"""
+PAYMENTS = """
+    payment_id,order_id,gateway_ref,status,amount,currency,created_at,refunded_amount
+    p5,105,ch_5,captured,10.00,USD,2026-10-31 11:00:00,10.00
+    p6,106,ch_6,captured,11.00,USD,2026-10-31 23:59:59,
+    p7,107,ch_7,captured,12.00,USD,2026-11-01 00:00:00,
+"""
+
+
+@pytest.fixture
+def finance(october, imports, signed_in):
+    imports.payments(PAYMENTS)
+    imports.settlement(LINES)
+    return signed_in("finance")
+
+
+@pytest.mark.parametrize(
+    ("day", "items"),
+    [
+        ("2026-10-05", {"p4": "450000"}),
+        ("2026-10-31", {"p3": "40.00", "p2": "200.00", "p5": "-10.00", "p6": "11.00"}),
+        ("2026-11-01", {"p3": "40.00", "p2": "200.00", "p5": "-7.00"}),
+        ("2026-11-03", {"p3": "40.00", "p5": "-4.00"}),
+    ],
+)
+def test_each_item_shows_once_with_what_was_open_of_it(finance, day, items):
+    rows = finance.get(f"/reports/receivable/items?on={day}&format=csv").rows
+    assert [(row["payment_id"], row["amount"]) for row in rows] == list(items.items())
+
+
+def test_its_pages_follow_one_another(finance, monkeypatch):
+    monkeypatch.setattr(listing, "PAGE_ROWS", 1)
+    pages = [finance.get("/reports/receivable/items?on=2026-10-31")]
+    while address := pages[-1].link("next"):
+        pages.append(finance.get(address))
+
+    shown = [
+        [name for name in ("p2", "p3", "p5", "p6") if f"/payments/{name}" in page.html] for page in pages
+    ]
+    assert shown == [["p3"], ["p2"], ["p5"], ["p6"]]
+    assert "-10.00" in pages[2].text.replace("\N{MINUS SIGN}", "-")
