@@ -10,6 +10,9 @@ from app.money import Money
 
 # A finding closed in these words may be raised again. One that a person closed may not.
 EXPLAINED = "Explained by later data"
+# Ticket `raised` is open, or a person has settled it. One that went with an undone import settles nothing.
+STANDS = f"""(raised.resolution IS DISTINCT FROM '{EXPLAINED}' AND (raised.closed_at IS NULL
+    OR (SELECT undone_at FROM import WHERE id = raised.import_id) IS NULL))"""
 
 
 def close_where(tx: Tx, condition: str, resolution: str = EXPLAINED, /, **params: object) -> int:
@@ -33,8 +36,7 @@ def close_where(tx: Tx, condition: str, resolution: str = EXPLAINED, /, **params
 def not_yet_raised(kind: tickets.Kind, subject: str) -> str:
     """A condition on the SQL expression `subject`: its ticket is neither open nor settled by a person."""
     return f"""NOT EXISTS (
-        SELECT FROM ticket raised WHERE raised.subject = {subject} AND raised.kind = '{kind}'
-          AND raised.resolution IS DISTINCT FROM '{EXPLAINED}')"""
+        SELECT FROM ticket raised WHERE raised.subject = {subject} AND raised.kind = '{kind}' AND {STANDS})"""
 
 
 def report_difference(

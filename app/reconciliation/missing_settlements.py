@@ -6,7 +6,7 @@ from app import ledger, preferences
 from app.db import Tx
 from app.reconciliation import imports
 from app.reconciliation.coverage import COVERING_IMPORTS
-from app.reconciliation.findings import close_where, not_yet_raised
+from app.reconciliation.findings import close_where
 from app.reconciliation.staging import note_growth
 
 _SUBJECT = "coalesce('refund:' || i.refund_id, 'payment:' || i.payment_id)"
@@ -46,7 +46,11 @@ def find_overdue(tx: Tx) -> int:
         WHERE i.currency = ANY(ARRAY(SELECT currency FROM account WHERE code = 'gateway_receivable'))
           AND i.occurred_at < least(upper(c.span), %(due)s) AND {_DUE_FROM} < %(due)s
           AND c.span @> tstzrange({_DUE_FROM}, {_DUE_FROM} + c.lag, '[]')
-          AND (i.amount_minor < 0) = (i.kind = 'refund') AND {not_yet_raised("missing_settlement", _SUBJECT)}
+          AND (i.amount_minor < 0) = (i.kind = 'refund')
+          -- Each remedy takes the item away. If an undo or a correction brings it back, ask again.
+          AND NOT EXISTS (
+              SELECT FROM ticket t
+              WHERE t.subject = {_SUBJECT} AND t.kind = 'missing_settlement' AND t.closed_at IS NULL)
           -- Its line is there, and has a ticket of its own.
           AND NOT EXISTS (
               SELECT FROM settlement_line l WHERE l.payment_id = i.payment_id AND l.outcome = 'unmatched'

@@ -219,3 +219,34 @@ def test_lines_follow_the_start_date_and_captures_forbid_moving_it(imports, corr
     assert state() == (SETTLED, [])
     with pytest.raises(StartDateSplitsTheBooks):
         correct("set_start_date", date(2026, 11, 12))
+
+
+@pytest.mark.parametrize("how", ["undone and imported again", "corrected"])
+def test_a_capture_that_is_still_unsettled_is_found_again(imports, correct, clock, how):
+    clock.set("2026-12-20 00:00")
+    export = imports.payments(PAID)
+    imports.settlement("f1,fee,,,,-1,0,-1,USD,2026-11-10 10:00,\nf2,fee,,,,-1,0,-1,USD,2026-11-30 10:00,")
+    assert imports.tickets() == [("missing_settlement", "100.00 USD")]
+
+    if how == "corrected":
+        correct("correct_payment", "p1", amount=Money.of("100.00 USD"), captured=True)
+    else:
+        correct("undo_import", export.import_id)
+    imports.payments(PAID)
+
+    assert imports.tickets() == [("missing_settlement", "100.00 USD")]
+
+
+@pytest.mark.parametrize(("kind", "row"), [("payments", PAID), ("settlement", CHARGE)])
+def test_a_conflict_is_found_again_when_its_undone_file_comes_again(imports, correct, kind, row):
+    imports.payments(PAID)
+    imports.settlement(CHARGE)
+    take, other = getattr(imports, kind), row.replace("100", "90")
+    wrong, found = take(other), imports.tickets()
+    assert len(found) == 1
+
+    correct("undo_import", wrong.import_id)
+    assert imports.tickets() == []
+    take(other)
+
+    assert imports.tickets() == found

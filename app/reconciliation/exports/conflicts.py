@@ -1,7 +1,7 @@
 """Rows that contradict the books. Each changes nothing and gets a ticket, and the rest goes in."""
 
 from app.db import Tx
-from app.reconciliation.findings import EXPLAINED
+from app.reconciliation.findings import STANDS
 from app.reconciliation.imports import Import
 
 # Row `k` against payment `p`. Until a payment is captured, its amount and its charge may still change.
@@ -31,12 +31,10 @@ def set_conflicts_aside(tx: Tx, source: Import) -> None:
         SELECT kind, subject, amount_minor, currency, gateway, order_id, id, %(id)s, detail, %(now)s
         FROM conflict c
         WHERE NOT EXISTS (
-            SELECT FROM ticket t
-            WHERE (t.subject, t.kind, t.detail) = (c.subject, c.kind, c.detail)
-              AND t.resolution <> %(explained)s)
+            SELECT FROM ticket raised
+            WHERE (raised.subject, raised.kind, raised.detail) = (c.subject, c.kind, c.detail) AND {STANDS})
         ON CONFLICT DO NOTHING
         """,
         id=source.id,
         now=tx.now,
-        explained=EXPLAINED,
     )
