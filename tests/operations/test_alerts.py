@@ -130,6 +130,23 @@ def test_a_file_is_missing_two_days_after_a_sale_that_none_covers(firing, sales,
     assert firing() == ["file_missing"]
 
 
+@pytest.mark.parametrize(
+    ("gateway", "day"), [("stripe", 13), ("adyen", 12)], ids=["a later day's", "another gateway's"]
+)
+def test_a_missing_file_is_not_hidden_by_another(firing, imports, clock, gateway, day):
+    def settle(day, gateway):
+        imports.settlement(f"f{day},fee,,,,-1,0,-1,USD,2026-11-{day} 10:00,", gateway=gateway)
+
+    clock.set("2026-11-20 09:00")
+    imports.payments("p1,101,ch_1,captured,20.00,USD,2026-11-12 11:00", gateway="stripe")
+    settle(11, "stripe")
+    settle(day, gateway)
+    assert firing() == ["file_missing"]
+
+    settle(12, "stripe")
+    assert firing() == []
+
+
 def test_books_that_do_not_verify_alert(firing, books, superuser, trueup):
     books.post("5.00 USD", debit="bank_cash", credit="sales")
     trueup("verify")
