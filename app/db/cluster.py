@@ -23,13 +23,17 @@ OWNER = "trueup"
 PORT = 5432
 SOCKET = f".s.PGSQL.{PORT}"
 
+_MEMORY_MIB = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2**20
+# Holds the indexes that a day's import writes to in random order. Memory is taken only as it is used.
+_MAX_BUFFERS_MIB = 1024
+
 _SETTINGS = (
     # No network: the only way in is a socket inside the data directory, which only its owner can enter.
     "listen_addresses=",
     "unix_socket_directories=.",
     f"port={PORT}",
     "max_connections=200",
-    "shared_buffers=256MB",
+    f"shared_buffers={min(_MEMORY_MIB // 8, _MAX_BUFFERS_MIB)}MB",
     # A day's import is one transaction, and should not set off a checkpoint every few seconds.
     "max_wal_size=4GB",
     "log_checkpoints=off",

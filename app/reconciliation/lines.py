@@ -49,7 +49,8 @@ class Line:
     matched_by: MatchedBy | None
     payment_id: str | None
     refund_id: str | None
-    adds_refs: bool
+    adds_charge: bool
+    adds_intent: bool
     journal_id: int | None
     account: str | None
     placed_currency: str

@@ -1,11 +1,15 @@
 """The temporary tables in which an import works, so that no row passes through Python."""
 
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from psycopg.errors import NumericValueOutOfRange
 
 from app.db import Tx
-from app.reconciliation.readers.records import Records
+from app.reconciliation.readers.records import TIME, Records
 from app.refusals import Invalid
 
 # Below this many new rows, the planner's old picture of a table is good enough.
@@ -36,16 +40,38 @@ def drop(tx: Tx, name: str) -> None:
 def load(tx: Tx, name: str, records: Records) -> int:
     """Copies the records into a table that has their columns, and returns how many there were."""
     count = 0
-    for frame in records.chunks:
-        text = pa.BufferOutputStream()
-        table = pa.Table.from_pandas(frame, preserve_index=False)
-        pyarrow.csv.write_csv(table, text, pyarrow.csv.WriteOptions(include_header=False))
-        statement = f"COPY {name} ({', '.join(frame.columns)}) FROM STDIN (FORMAT csv)"
-        with tx.connection.cursor().copy(statement) as copy:
-            copy.write(memoryview(text.getvalue()))
-        count += len(frame)
+    # PostgreSQL takes in one chunk while the next is read.
+    with ThreadPoolExecutor(1) as copier:
+        copying = None
+        for frame in records.chunks:
+            columns, text = _as_csv(frame)
+            count += copying.result() if copying else 0
+            copying = copier.submit(_copy, tx, f"{name} ({', '.join(columns)})", text)
+        count += copying.result() if copying else 0
     tx.execute(f"ANALYZE {name}")
     return count
+
+
+def _as_csv(frame: pd.DataFrame) -> tuple[list[str], pa.Buffer]:
+    """The columns that hold anything, and their rows."""
+    table, text = pa.Table.from_pandas(frame, preserve_index=False), pa.BufferOutputStream()
+    columns = {name: _spelled(table[name]) for name in frame if table[name].null_count < max(1, len(table))}
+    pyarrow.csv.write_csv(pa.table(columns), text, pyarrow.csv.WriteOptions(include_header=False))
+    return list(columns), text.getvalue()
+
+
+def _spelled(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow takes longer to write a time with its zone than to write all the other columns."""
+    if values.type != TIME:
+        return values
+    return pc.binary_join_element_wise(values.cast(pa.timestamp("us")).cast(pa.string()), "Z", "")
+
+
+def _copy(tx: Tx, target: str, text: pa.Buffer) -> int:
+    cursor = tx.connection.cursor()
+    with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv)") as copy:
+        copy.write(memoryview(text))
+    return cursor.rowcount
 
 
 def add_up(tx: Tx, query: str, /, **params: object) -> dict[str, object]:

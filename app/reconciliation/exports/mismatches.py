@@ -17,10 +17,10 @@ def release_mismatched_lines(tx: Tx) -> None:
         """
         SELECT DISTINCT p.order_id FROM (
             SELECT l.payment_id, l.matched_by, s.id AS claimant
-            FROM staged_payment s JOIN settlement_line l USING (charge_ref) WHERE l.adds_refs
+            FROM staged_payment s JOIN settlement_line l USING (charge_ref) WHERE l.adds_charge
             UNION
             SELECT l.payment_id, l.matched_by, s.id
-            FROM staged_payment s JOIN settlement_line l USING (intent_ref) WHERE l.adds_refs
+            FROM staged_payment s JOIN settlement_line l USING (intent_ref) WHERE l.adds_intent
         ) l JOIN payment p ON p.id = l.payment_id
         WHERE l.matched_by = 'order' AND p.origin = 'import' AND p.id <> l.claimant
           AND NOT EXISTS (SELECT FROM payment_alias WHERE alias = l.claimant)

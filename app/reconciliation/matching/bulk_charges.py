@@ -9,11 +9,11 @@ from app.db import Tx
 from app.reconciliation.matching.identity import GROSS_IN, IS_SETTLED, PAYMENT_OF_CHARGE, SAME_GATEWAY
 from app.reconciliation.staging import index, scratch
 
-PLACEMENT = """outcome, matched_by, payment_id, adds_refs, account, placed_currency, placed_minor, rest_minor,
-    open_since"""
+PLACEMENT = """outcome, matched_by, payment_id, adds_charge, adds_intent, account, placed_currency,
+    placed_minor, rest_minor, open_since"""
 
-_ADDS_REFS = """(l.charge_ref IS NOT NULL AND l.charge_ref IS DISTINCT FROM p.charge_ref
-    OR l.intent_ref IS NOT NULL AND l.intent_ref IS DISTINCT FROM p.intent_ref)"""
+_ADDS_REFS = """l.charge_ref IS NOT NULL AND l.charge_ref IS DISTINCT FROM p.charge_ref AS adds_charge,
+    l.intent_ref IS NOT NULL AND l.intent_ref IS DISTINCT FROM p.intent_ref AS adds_intent"""
 _GROSS = GROSS_IN.format("i")
 
 
@@ -21,7 +21,9 @@ def match(tx: Tx, lines: str) -> None:
     """Fills `charge_match` with the `id` and the `PLACEMENT` of each of the table's lines that matches."""
     # One join for the usual case, in place of a look-up per line.
     by_charge = f"{lines} l JOIN payment p ON p.charge_ref = l.charge_ref AND {SAME_GATEWAY}"
-    scratch(tx, "charge_match", _clear(by_charge, "'reference'::text", f"i.amount_minor = {_GROSS}"))
+    # The planner expects one row in 200 to pass a plain `=` here, and would look each open item up by itself.
+    agrees = f"coalesce(i.amount_minor = {_GROSS}, false)"
+    scratch(tx, "charge_match", _clear(by_charge, "'reference'::text", agrees))
     if _claim_the_rest(tx, lines):
         index(tx, "charge_claim", "id")
         claims = f"charge_claim found JOIN {lines} l USING (id) JOIN payment p ON p.id = found.payment_id"
@@ -43,7 +45,7 @@ def _clear(claims: str, matched_by: str, condition: str, into: str = "") -> str:
             WHERE l.type = 'charge' AND i.payment_id = p.id AND i.kind = 'capture' AND i.amount_minor > 0
               AND {condition}
             RETURNING l.id, CASE i.amount_minor WHEN {_GROSS} THEN 'matched' ELSE 'differs' END AS outcome,
-                      {matched_by} AS matched_by, i.payment_id, {_ADDS_REFS} AS adds_refs,
+                      {matched_by} AS matched_by, i.payment_id, {_ADDS_REFS},
                       'gateway_receivable'::text AS account, i.currency AS placed_currency,
                       i.amount_minor AS placed_minor, {_GROSS} - i.amount_minor AS rest_minor,
                       i.occurred_at AS open_since, l.import_id, l.occurred_at - i.occurred_at AS lag

@@ -25,8 +25,8 @@ def release(tx: Tx, lines: str, /, **params: object) -> None:
         tx,
         """
         SELECT id, 'unmatched' AS outcome, NULL AS matched_by, NULL AS payment_id, NULL AS refund_id,
-               false AS adds_refs, 'suspense' AS account, currency AS placed_currency,
-               gross_minor AS placed_minor,
+               false AS adds_charge, false AS adds_intent, 'suspense' AS account,
+               currency AS placed_currency, gross_minor AS placed_minor,
                0 AS rest_minor, NULL::bigint AS fx_gain_minor
         FROM released WHERE outcome <> 'booked'
         """,

@@ -31,7 +31,7 @@ def settle(tx: Tx, line: Line, movement: Movement, matched_by: MatchedBy) -> Non
     if ours is None and _has_line(tx, line, movement):
         place_line(tx, line.id, outcome="duplicate", **whose)
         return
-    whose_refs = whose | {"adds_refs": line.type == "charge"}
+    whose_refs = whose | dict.fromkeys(("adds_charge", "adds_intent"), line.type == "charge")
     if ours is None and ledger.calendar(tx).is_before_start(movement.at):
         place_line(tx, line.id, outcome="opening", account="opening_balances", **whose_refs)
         return

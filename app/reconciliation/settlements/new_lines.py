@@ -3,6 +3,7 @@
 from app.db import Tx
 from app.reconciliation import imports
 from app.reconciliation.imports import Import
+from app.reconciliation.matching.bulk_charges import PLACEMENT
 from app.reconciliation.staging import note_growth, scratch
 
 _AS_READ = """
@@ -37,7 +38,7 @@ def keep(tx: Tx, source: Import) -> Import:
     count = tx.execute(
         f"""
         INSERT INTO settlement_line ({_AS_READ}, payout_ref, journal_id, outcome, matched_by, payment_id,
-                                     adds_refs,
+                                     adds_charge, adds_intent,
                                      account, placed_currency, placed_minor, rest_minor,
                                      open_since, is_sparse)
         SELECT {_AS_READ}, {_PAYOUT_REF},
@@ -45,7 +46,7 @@ def keep(tx: Tx, source: Import) -> Import:
                  OR net_minor <> gross_minor THEN journal_id END,
                coalesce(outcome, CASE WHEN type IN ('fee', 'reserve', 'payout', 'payout_return', 'carry')
                                       THEN 'booked' ELSE 'unmatched' END),
-               matched_by, payment_id, coalesce(adds_refs, false),
+               matched_by, payment_id, coalesce(adds_charge, false), coalesce(adds_intent, false),
                coalesce(account, CASE type WHEN 'fee' THEN 'gateway_fees' WHEN 'reserve'
                    THEN 'gateway_reserve'
                                            WHEN 'payout_return' THEN 'bank_cash'
@@ -55,11 +56,7 @@ def keep(tx: Tx, source: Import) -> Import:
                coalesce(rest_minor, 0),
                CASE WHEN open_since < day_start THEN open_since END, is_sparse
         FROM staged_line JOIN day_journal USING (day, currency)
-        LEFT JOIN (
-            SELECT id, outcome, matched_by, payment_id, adds_refs, account, placed_currency, placed_minor,
-                   rest_minor, open_since
-            FROM charge_match
-        ) m USING (id)
+        LEFT JOIN (SELECT id, {PLACEMENT} FROM charge_match) m USING (id)
         """
     )
     note_growth(tx, count, "settlement_line", "open_item")
