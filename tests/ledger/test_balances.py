@@ -17,15 +17,6 @@ DAYS = [date(2026, 11, 28) + timedelta(days=n) for n in range(6)]
 MAX_OPEN_TRANSACTIONS = 5
 
 
-@pytest.fixture(autouse=True)
-def _accounts(db):
-    # An account's first user makes the others wait, and one thread cannot wait for itself.
-    with db.transaction() as tx:
-        for code in ACCOUNTS:
-            for currency in CURRENCIES:
-                tx.execute("SELECT account_for(%(code)s, %(currency)s)", code=code, currency=currency)
-
-
 def post_at_random(tx, rng):
     amount = Money(rng.randint(1, 10**12), rng.choice(CURRENCIES))
     debit, credit = rng.sample(ACCOUNTS, 2)

@@ -6,9 +6,10 @@ import pytest
 
 from app import payments
 from app.money import Money
+from app.reconciliation.exports import import_payments
 from app.reconciliation.rematching import rematch
 from app.reconciliation.settlements import import_settlement
-from tests.support.reconciliation import LINES
+from tests.support.reconciliation import LINES, PAYMENTS
 
 pytestmark = pytest.mark.usefixtures("before_anything_is_overdue")
 
@@ -59,3 +60,16 @@ def test_live_payments_and_refunds_commit_during_an_import(db, books, imports, s
 
     assert imports.tickets() == []
     assert "gateway_receivable" not in books.balances()
+
+
+def test_a_shops_first_live_payment_does_not_wait_for_its_first_import(db, books, imports, sales):
+    unknown = sales.attempt("10.00 USD", status="unknown")
+    export = "old,old,ch_old,captured,300.00,USD,2026-11-11 10:00"
+    with db.transaction() as importing:
+        records = imports.read(importing, export, PAYMENTS, "payments")
+        import_payments(importing, records, gateway=None, name="export.csv")
+        with db.transaction() as tx:
+            tx.execute("SET LOCAL lock_timeout = '2s'")
+            payments.record_capture(tx, unknown.id, payments.Capture(unknown.amount, tx.now, "the sweeper"))
+
+    assert books.balances() == {"sales": "310.00 USD", "gateway_receivable": "310.00 USD"}

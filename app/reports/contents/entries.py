@@ -61,7 +61,7 @@ def accounts(tx: Tx, scope: Scope) -> list[Account]:
     found = tx.all(
         Account,
         """
-        SELECT a.id, code, c.name, c.kind, a.currency FROM account a JOIN chart_account c USING (code)
+        SELECT a.id, code, c.name, c.kind, a.currency FROM used_account a JOIN chart_account c USING (code)
         WHERE code = %(code)s ORDER BY a.currency
         """,
         code=scope.account,

@@ -31,7 +31,7 @@ def _lines(tx: Tx, scope: Scope) -> Iterator[str]:
     yield f"; Trueup's ledger, from {scope.since or 'the start'} to {scope.through or 'the end'}."
     yield ""
     # Declared, or `1.500 KWD` could be read as fifteen hundred dinars.
-    for currency in tx.column("SELECT DISTINCT currency FROM account ORDER BY 1"):
+    for currency in tx.column("SELECT DISTINCT currency FROM used_account ORDER BY 1"):
         yield f"commodity 1000.{'0' * exponent(currency)} {currency}"
     yield from (f"account {name}" for name in sorted(names.values()))
 

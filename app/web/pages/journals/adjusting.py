@@ -97,7 +97,7 @@ def _form_page(
         form.offer_gateways(tx)
         accounts = active_accounts(tx)
         currencies = tx.column(
-            "SELECT currency FROM account GROUP BY currency ORDER BY count(*) DESC, currency"
+            "SELECT currency FROM used_account GROUP BY currency ORDER BY count(*) DESC, currency"
         )
     if form.is_submitted():
         lines = typed_lines()

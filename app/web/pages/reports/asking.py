@@ -103,7 +103,7 @@ def _filters(definition: Definition) -> dict[str, Filter]:
 
 
 def currencies(tx: Tx) -> list[str]:
-    return tx.column("SELECT DISTINCT currency FROM account ORDER BY 1")
+    return tx.column("SELECT DISTINCT currency FROM used_account ORDER BY 1")
 
 
 def _gateways(tx: Tx) -> dict[str, str]:
