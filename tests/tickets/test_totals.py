@@ -15,8 +15,8 @@ def open_one(db, subject, amount):
 
 def totals(db):
     query = """
-        SELECT day, sum(opened), sum(closed), sum(open), sum(open_minor) FROM ticket_total
-        GROUP BY day ORDER BY day
+        SELECT day, sum(opened) AS opened, sum(closed) AS closed, sum(open) AS open, sum(open_minor) AS minor
+        FROM ticket_total GROUP BY day ORDER BY day
     """
     return db.run(lambda tx: tx.rows(query))
 

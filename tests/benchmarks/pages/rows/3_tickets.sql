@@ -1,0 +1,58 @@
+CREATE TABLE seed.trouble AS
+SELECT row_number() OVER (ORDER BY s.n) AS ticket_id, s.*, way.kind, way.held_in, way.remedy, way.debit, way.credit,
+       l.id AS line_id, l.fee, CASE WHEN l.id IS NOT NULL THEN seed.export_of(l.day, opened) + 1 END AS import_id,
+       CASE WHEN s.resolved_at IS NOT NULL AND debit IS NOT NULL THEN 2 * attempts + s.n END AS journal_id
+FROM seed.shape, seed.sale s JOIN (VALUES
+    ('duplicate',  'duplicate_charge',   'customer_refundable', 'refund',              NULL,                  NULL),
+    ('late',       'late_capture',       'customer_refundable', 'keep',                'customer_refundable', 'sales'),
+    ('unsettled',  'missing_settlement', NULL,                  'write_off_unsettled', 'write_offs', 'gateway_receivable'),
+    ('stray_line', 'missing_payment',    'suspense',            'choose_account',      'suspense',            'sales'),
+    ('high_fee',   'fee_mismatch',       NULL,                  'accept_fee',          NULL,                  NULL)
+) way (fate, kind, held_in, remedy, debit, credit) USING (fate)
+LEFT JOIN seed.line l ON l.n = s.n
+    AND (fate = 'high_fee' AND l.type = 'charge' OR fate = 'stray_line' AND l.payment_id IS NULL)
+WHERE way.held_in = 'customer_refundable' OR s.at < settled_until;
+
+INSERT INTO ticket (id, kind, subject, amount_minor, currency, held_in, held_minor, gateway, order_id, payment_id,
+                    line_id, import_id, detail, owner, opened_at, closed_at, resolution) OVERRIDING SYSTEM VALUE
+SELECT ticket_id, kind, coalesce('line:' || line_id, 'payment:' || id), minor, currency, held_in,
+       CASE WHEN held_in IS NOT NULL AND resolved_at IS NULL THEN minor ELSE 0 END, 'stripe',
+       CASE WHEN fate <> 'stray_line' THEN order_id END, CASE WHEN fate <> 'stray_line' THEN id END, line_id, import_id,
+       CASE WHEN fate = 'high_fee' THEN jsonb_build_object('fee_minor', fee, 'expected_minor', minor * 29 / 1000 + 30)
+            WHEN fate = 'unsettled' THEN '{"item": "capture"}'
+            WHEN fate = 'late' AND resolved_at IS NOT NULL THEN '{"to_ship": true}' ELSE '{}' END,
+       CASE WHEN ticket_id % 3 = 0 THEN 'finance@example.com' END, at, resolved_at,
+       CASE WHEN resolved_at IS NOT NULL THEN 'Looked into, and settled' END
+FROM seed.trouble;
+
+INSERT INTO journal (id, key, kind, actor, occurred_at, business_day, memo, gateway, payment_id, ticket_id)
+SELECT journal_id, 'ticket:' || ticket_id, CASE fate WHEN 'unsettled' THEN 'write_off' ELSE 'remedy' END,
+       'finance@example.com', resolved_at, resolved_at::date, 'Looked into', 'stripe',
+       CASE WHEN fate <> 'stray_line' THEN id END, ticket_id
+FROM seed.trouble WHERE journal_id IS NOT NULL;
+
+INSERT INTO entry (journal_id, position, account_id, currency, direction, amount_minor, business_day)
+SELECT journal_id, position, account_for(code, currency), currency, direction, minor, resolved_at::date
+FROM seed.trouble, LATERAL (VALUES (1, 'D', debit), (2, 'C', credit)) side (position, direction, code)
+WHERE journal_id IS NOT NULL;
+
+INSERT INTO ticket_history (ticket_id, at, actor, action, text, journal_id)
+SELECT ticket_id, resolved_at, 'finance@example.com', 'closed', 'Looked into, and settled', journal_id
+FROM seed.trouble WHERE resolved_at IS NOT NULL;
+
+INSERT INTO approval (key, kind, payload, fingerprint, subject, title, effect, status, requested_by, requested_at,
+                      decided_by, decided_at, outcome)
+SELECT noise, 'remedy_ticket',
+       jsonb_build_object('ticket_id', ticket_id, 'remedy_code', remedy, 'choice', '', 'reason', 'Looked into'),
+       noise, 'ticket:' || ticket_id, 'Settle ticket ' || ticket_id, '{}', 'performed', 'finance@example.com',
+       resolved_at, 'finance@example.com', resolved_at, 'ticket:' || ticket_id
+FROM seed.trouble WHERE resolved_at IS NOT NULL;
+
+INSERT INTO audit_log (at, actor, action, subject, reason, detail)
+SELECT resolved_at, 'finance@example.com', 'ticket.remedied', 'ticket:' || ticket_id, 'Looked into',
+       jsonb_build_object('remedy', remedy)
+FROM seed.trouble WHERE resolved_at IS NOT NULL
+UNION ALL
+SELECT at, 'support@example.com', 'refund.requested', 'payment:' || payment_id, 'Returned',
+       jsonb_build_object('refund', id)
+FROM seed.refund ORDER BY 1;

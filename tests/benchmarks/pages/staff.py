@@ -1,0 +1,65 @@
+"""What people and jobs have done in the shop. Trueup's own code does it, on top of the loaded rows."""
+
+import io
+from datetime import date
+
+from app import approvals, ledger
+from app.access import keys, users
+from app.approvals.actions.manual_journal import ManualJournal
+from app.books import closing, seals
+from app.books.adjustments import Adjustment, post_adjustment
+from app.books.periods import Month
+from app.money import Money
+from app.reconciliation import payouts
+from app.reconciliation.intake import uploads
+from app.reconciliation.intake.choices import Choices
+from app.reconciliation.remedies.bulk import selecting
+from app.reconciliation.remedies.cases import CASES, Case
+from jobs.framework import job as jobs
+from jobs.framework import records, running
+from tests.support.web import PASSWORD
+
+ADMIN = "admin@example.com"
+FINANCE = "finance@example.com"
+
+_UNKNOWN_FORMAT = b"Ref,Kind,Sum,Money,When\nA1,sale,10.00,USD,2026-12-01\n"
+
+
+def work(runtime):
+    for step in (_add_people, _book_payouts, _adjust, _select_duplicates, _upload):
+        runtime.db.run(step, FINANCE)
+    runtime.db.run(
+        lambda tx: closing.close_month(tx, Month.parse("2026-10"), "Old tickets stay open"), FINANCE
+    )
+    seals.seal_closed_months(runtime.db)
+    for name in jobs.names():
+        runtime.db.run(lambda tx, name=name: records.register(tx, jobs.load(name), runtime.settings))
+    for name in ("uploads", "balances", "statements"):
+        run = running.run_now(runtime, jobs.load(name), FINANCE)
+        assert run.error is None, run.error
+
+
+def _add_people(tx):
+    users.add_user(tx, ADMIN, "admin", PASSWORD)
+    users.add_user(tx, FINANCE, "finance", PASSWORD)
+    keys.add_client(tx, "shop")
+
+
+def _book_payouts(tx):
+    for payout in tx.rows("SELECT gateway, payout_ref, currency FROM payout_part ORDER BY last_day"):
+        payouts.true_up(tx, *payout)
+
+
+def _adjust(tx):
+    entries = ledger.transfer(Money.of("12.00 USD"), debit="suspense", credit="bank_cash")
+    adjustment = Adjustment(date(2026, 11, 20), tuple(entries))
+    post_adjustment(tx, adjustment, "A bank charge that nobody recognises")
+    approvals.submit(tx, ManualJournal(adjustment=adjustment, reason="And another"))
+
+
+def _select_duplicates(tx):
+    selecting.freeze(tx, selecting.by_remedy(tx.all(Case, CASES))["refund"], reason="Charged twice")
+
+
+def _upload(tx):
+    uploads.receive(tx, io.BytesIO(_UNKNOWN_FORMAT), "other-gateway.csv", Choices(kind="settlement"))
