@@ -1,7 +1,7 @@
-"""The connection pool, and the one place that commits."""
+"""The connection pools, and the one place that commits."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from typing import Any, TypeVar, cast
 
@@ -9,6 +9,9 @@ import psycopg
 import sqlalchemy
 from psycopg.errors import DeadlockDetected
 
+from app.db.pipeline import Pipeline
+from app.db.pipelined import transaction_on
+from app.db.pipelines import Pipelines
 from app.db.transaction import Tx
 from app.refusals import Conflict, Unavailable
 
@@ -23,6 +26,7 @@ _DEADLOCK_ATTEMPTS = 4
 # No connection is held during a gateway call, so a few serve many threads.
 _POOL_SIZE = 10
 _POOL_OVERFLOW = 10
+_PIPELINES = 8
 # Long enough to ride out a burst, short enough that a caller hears of an outage before its own timeout.
 _WAIT_S = 5
 
@@ -70,6 +74,11 @@ class Database:
             pool_timeout=_WAIT_S,
             pool_use_lifo=True,
         )
+        self._pipelines = Pipelines(self._connect_pipeline, size=_PIPELINES, wait_s=_WAIT_S)
+
+    @property
+    def connections_in_use(self) -> int:
+        return cast(sqlalchemy.QueuePool, self.engine.pool).checkedout() + self._pipelines.in_use
 
     @contextmanager
     def transaction(self, actor: str = SYSTEM) -> Iterator[Tx]:
@@ -78,25 +87,39 @@ class Database:
             yield Tx(connection, self.clock(), actor)
 
     @contextmanager
+    def pipeline(self, actor: str = SYSTEM) -> Iterator[Tx]:
+        """A transaction in fewer round trips, for what runs at the rate of payments. See `PipelinedTx`."""
+        with ExitStack() as stack:
+            try:
+                pipeline = stack.enter_context(self._pipelines.borrow())
+            except (psycopg.OperationalError, TimeoutError) as error:
+                raise DatabaseUnavailable from error
+            with self._refusing(pipeline.connection), transaction_on(pipeline, self.clock(), actor) as tx:
+                yield tx
+
+    @contextmanager
     def snapshot(self, actor: str = SYSTEM) -> Iterator[Tx]:
         """A read-only transaction whose queries all see one moment, so that its figures agree."""
         with self.transaction(actor) as tx:
             tx.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
             yield tx
 
-    def run(self, work: Callable[[Tx], T], actor: str = SYSTEM) -> T:
+    def run(self, work: Callable[[Tx], T], actor: str = SYSTEM, *, pipelined: bool = False) -> T:
         """Runs `work` in a transaction, and again if PostgreSQL chose it as a deadlock's victim."""
+        begin = self.pipeline if pipelined else self.transaction
         for _ in range(_DEADLOCK_ATTEMPTS - 1):
             try:
-                with self.transaction(actor) as tx:
+                with begin(actor) as tx:
                     return work(tx)
             except DeadlockDetected:
                 continue
-        with self.transaction(actor) as tx:
+        with begin(actor) as tx:
             return work(tx)
 
     def close(self) -> None:
+        """Closes the idle connections. New ones are made if they are needed."""
         self.engine.dispose()
+        self._pipelines.close_idle()
 
     def _connect(self) -> psycopg.Connection[Any]:
         connection = psycopg.connect(self.url, **CONNECTION_OPTIONS)
@@ -107,6 +130,13 @@ class Database:
         connection.commit()
         return connection
 
+    def _connect_pipeline(self) -> Pipeline:
+        connection = self._connect()
+        # Its plans are kept, and one made while a queue was empty must still suit it during an outage.
+        connection.execute("SET enable_seqscan = off")
+        connection.commit()
+        return Pipeline(connection)
+
     @contextmanager
     def _checked_out(self) -> Iterator[psycopg.Connection[Any]]:
         try:
@@ -116,13 +146,22 @@ class Database:
         connection = cast(psycopg.Connection[Any], pooled.driver_connection)
         with closing(pooled):
             try:
-                yield connection
-            except psycopg.Error as error:
-                if error.sqlstate == _REFUSAL_SQLSTATE:
-                    raise RefusedByDatabase(error) from error
+                with self._refusing(connection):
+                    yield connection
+            finally:
                 if connection.broken:
-                    # Whatever ended this connection has ended the idle ones too.
                     pooled.invalidate()
-                    self.engine.pool.dispose()
-                    raise DatabaseUnavailable from error
-                raise
+
+    @contextmanager
+    def _refusing(self, connection: psycopg.Connection[Any]) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            if error.sqlstate == _REFUSAL_SQLSTATE:
+                raise RefusedByDatabase(error) from error
+            if connection.broken or error.diag.severity_nonlocalized == "FATAL":
+                # Whatever ended this connection has ended the idle ones too.
+                self.engine.pool.dispose()
+                self._pipelines.close_idle()
+                raise DatabaseUnavailable from error
+            raise

@@ -28,6 +28,10 @@ class Tx:
         """Returns the number of rows affected."""
         return self.connection.execute(query, params or None).rowcount
 
+    def send(self, query: Query, /, **params: object) -> None:
+        """For a statement whose answer nobody needs. In a pipeline, its error comes from a later one."""
+        self.execute(query, **params)
+
     def all(self, row: type[T], query: Query, /, **params: object) -> list[T]:
         return self._run(class_row(row), query, params).fetchall()
 
@@ -58,7 +62,7 @@ class Tx:
 
     def lock(self, name: str) -> None:
         """Waits for the advisory lock of that name, and holds it until the transaction ends."""
-        self.execute("SELECT pg_advisory_xact_lock(hashtextextended(%(name)s, 0))", name=name)
+        self.send("SELECT pg_advisory_xact_lock(hashtextextended(%(name)s, 0))", name=name)
 
     def try_lock(self, name: str) -> bool:
         return bool(self.value("SELECT pg_try_advisory_xact_lock(hashtextextended(%(name)s, 0))", name=name))

@@ -9,7 +9,7 @@ from app.ids import new_id
 
 
 def publish(tx: Tx, event_type: str, data: Mapping[str, object], *, payment_id: str) -> None:
-    tx.execute(
+    tx.send(
         """
         INSERT INTO event (id, type, created_at, payment_id, data)
         VALUES (%(id)s, %(type)s, %(now)s, %(payment_id)s, %(data)s)

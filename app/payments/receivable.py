@@ -24,7 +24,7 @@ def post_receivable(
     if ledger.calendar(tx, hold=True).is_before_start(at):
         return None
     owed = Money(-sum(entry.amount.minor for entry in against), payment.currency)
-    tx.execute(
+    tx.send(
         """
         INSERT INTO open_item (kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at)
         VALUES (%(kind)s, %(payment_id)s, %(refund_id)s, %(minor)s, %(currency)s, %(gateway)s, %(at)s)

@@ -38,7 +38,7 @@ def sweep(runtime: Runtime) -> int:
 def _drain(runtime: Runtime, started_at: datetime) -> int:
     attempts = 0
     while not runtime.stopping.is_set():
-        with runtime.db.transaction() as tx:
+        with runtime.db.pipeline() as tx:
             operation = lease_next_due(tx, lease_end(runtime, tx, paced=True), while_due_at=started_at)
         if operation is None:
             break

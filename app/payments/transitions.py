@@ -18,7 +18,7 @@ def change_payment(tx: Tx, payment: Payment, text: str | None, *, event: str | N
     """Stores the payment as given. With no `text`, it has only gained a reference or the like."""
     if payment.redirect_url and payment.status != "requires_action":
         payment = replace(payment, redirect_url=None)
-    tx.execute(
+    tx.send(
         """
         WITH stored AS (
             UPDATE payment

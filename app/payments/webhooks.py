@@ -39,14 +39,14 @@ def receive_webhook(runtime: Runtime, body: bytes, signature: str | None) -> boo
     event = runtime.gateway.read_webhook(body, signature, now=runtime.db.clock())
     ask = partial(_ask, runtime, Deadline.after(runtime.settings.gateway_timeout_s))
     if event.subject in (None, "payout") or isinstance(event.snapshot, Payout):
-        return runtime.db.run(partial(_apply, event=event, report=_Report()))
+        return runtime.db.run(partial(_apply, event=event, report=_Report()), pipelined=True)
     found = event.snapshot or ask(event.subject, event.subject_ref)
     with runtime.db.transaction() as tx:
         if tx.value("SELECT true FROM webhook WHERE event_ref = %(ref)s", ref=event.ref):
             return False
         payment = payment_of(tx, runtime.gateway.name, found) if found else None
     report = _verified(payment, found, ask) if payment and found else _Report(None, [found] if found else [])
-    return runtime.db.run(partial(_apply, event=event, report=report))
+    return runtime.db.run(partial(_apply, event=event, report=report), pipelined=True)
 
 
 def _verified(payment: Payment, found: Finding, ask: Callable[[str, str | None], Finding | None]) -> _Report:

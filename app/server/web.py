@@ -2,6 +2,7 @@
 
 import gc
 import pkgutil
+import resource
 import sys
 from wsgiref.types import WSGIApplication
 
@@ -18,8 +19,12 @@ from app.settings import networks, read_settings
 from app.startup import open_runtime
 
 # A request that waits for the gateway holds a thread and nothing else, and threads start only when needed.
-# Two processes cover 280 payments a second at one second each, with room left for the dashboard.
-_THREADS = 256
+# At a second a call, 280 payments a second keep 560 waiting, and two processes do not share them evenly.
+THREADS = 640
+# Those being served, and twice as many that are kept alive.
+_CONNECTIONS = 3 * THREADS
+# The connections of callers, and those to the gateway. The usual limit of 1,024 is too few.
+_OPEN_FILES = 4_096
 # Longer than a load balancer's usual 60, so that it never sends a request down a connection as we close it.
 _KEEP_ALIVE_S = 75
 # On top of the gateway's timeout, for a request in flight at SIGTERM.
@@ -51,7 +56,8 @@ def _options(runtime: Runtime, listening_fd: str) -> dict[str, object]:
         "backlog": BACKLOG,
         "worker_class": "gthread",
         "workers": runtime.settings.web_processes,
-        "threads": _THREADS,
+        "threads": THREADS,
+        "worker_connections": _CONNECTIONS,
         "keepalive": _KEEP_ALIVE_S,
         "graceful_timeout": int(runtime.settings.gateway_timeout_s) + _GRACE_S,
         "logger_class": _OurLog,
@@ -62,13 +68,21 @@ def _options(runtime: Runtime, listening_fd: str) -> dict[str, object]:
     }
 
 
+def allow_open_files() -> None:
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(_OPEN_FILES, most)
+    if allowed != resource.RLIM_INFINITY and allowed < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
+
+
 def _serve(site: str, listening_fd: str) -> None:
+    allow_open_files()
     with open_runtime(read_settings()) as runtime:
         logs.set_level(runtime.settings.log_level)
         application = logged(pkgutil.resolve_name(site)(runtime))
         application = behind_proxies(application, networks(runtime.settings.trusted_proxies))
         # The forks must not share a connection. They do share what is loaded, if the collector leaves it be.
-        runtime.db.engine.dispose()
+        runtime.db.close()
         gc.freeze()
         _Gunicorn(application, _options(runtime, listening_fd)).run()
 

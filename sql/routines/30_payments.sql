@@ -3,16 +3,20 @@
 CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON timeline
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
 
+-- In plain SQL, it would be parsed and inlined again for every UPDATE of a payment.
 CREATE OR REPLACE FUNCTION payment_may_move(old_status text, new_status text) RETURNS boolean
-LANGUAGE sql IMMUTABLE
-RETURN CASE
-    WHEN old_status = 'captured' THEN false
-    WHEN old_status IN ('failed', 'canceled') THEN new_status = 'captured'
-    WHEN old_status = 'authorized' THEN new_status IN ('captured', 'canceled')
-    WHEN new_status IN ('captured', 'failed', 'canceled') THEN true
-    ELSE array_position('{pending,unknown,requires_action,processing,authorized}'::text[], new_status)
-       > array_position('{pending,unknown,requires_action,processing,authorized}'::text[], old_status)
-END;
+LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    undecided CONSTANT text[] := '{pending,unknown,requires_action,processing,authorized}';
+BEGIN
+    RETURN CASE
+        WHEN old_status = 'captured' THEN false
+        WHEN old_status IN ('failed', 'canceled') THEN new_status = 'captured'
+        WHEN old_status = 'authorized' THEN new_status IN ('captured', 'canceled')
+        WHEN new_status IN ('captured', 'failed', 'canceled') THEN true
+        ELSE array_position(undecided, new_status) > array_position(undecided, old_status)
+    END;
+END $$;
 
 -- The one way back is the correction of a wrong import: a capture whose journal has been reversed, or an imported
 -- status that moved no money.

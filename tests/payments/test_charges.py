@@ -25,8 +25,9 @@ def test_a_payment_is_captured_booked_and_announced(db, shop, books, sales):
 
 
 def test_a_payment_takes_three_commits(db, shop, monkeypatch):
-    transaction, begun = db.transaction, []
-    monkeypatch.setattr(db, "transaction", lambda actor: begun.append(actor) or transaction(actor))
+    pipeline, begun = db.pipeline, []
+    monkeypatch.setattr(db, "pipeline", lambda actor: begun.append(actor) or pipeline(actor))
+    monkeypatch.delattr(type(db), "transaction")
     shop.pay()
     monkeypatch.undo()
     assert len(begun) == 3
@@ -36,7 +37,7 @@ def test_the_request_is_committed_and_no_connection_held_during_each_call(db, sh
     send, seen = shop.runtime.gateway.send, []
 
     def watched_send(request, deadline):
-        held = db.engine.pool.checkedout()
+        held = db.connections_in_use
         stored = db.run(lambda tx: tx.value("SELECT request FROM operation"))
         seen.append((held, stored["key"], stored["params"] == request.params))
         return send(request, deadline)

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 
 from app.gateways import Answered, Gateway, Outcome, Refused
 
-# Three quarters of a web process's threads, which leaves the rest to the dashboard and to reads.
-MAX_IN_FLIGHT = 192
+# Four fifths of a web process's threads, which leaves the rest to the dashboard and to reads.
+MAX_IN_FLIGHT = 512
 # So many unanswered calls in a row are an outage, not bad luck.
 FAILURES_OF_AN_OUTAGE = 25
 _PROBE_EVERY_S = 0.25

@@ -58,7 +58,7 @@ def follow(
         return following or conclude(tx, payment)
 
     for _ in range(_MAX_CALLS):
-        result = runtime.db.run(partial(record, step, call(step)))
+        result = runtime.db.run(partial(record, step, call(step)), pipelined=True)
         if not isinstance(result, Step):
             return result
         step = result
@@ -77,7 +77,7 @@ def attempt_in_background(runtime: Runtime, leased: Operation) -> None:
         wait_turn(runtime, urgent=True)
         return step.call(Deadline.after(runtime.settings.gateway_timeout_s))
 
-    if step := runtime.db.run(start):
+    if step := runtime.db.run(start, pipelined=True):
         follow(runtime, step, call, lambda _tx, _payment: None, paced=True)
 
 
@@ -86,7 +86,7 @@ def record_call(tx: Tx, payment_id: str, refund_id: str | None, outcome: Outcome
     reason = None if isinstance(outcome, Answered) else _reason(outcome)
     if reason:
         log.info("gateway.call_failed", payment_id=payment_id, operation=call.operation, reason=reason)
-    tx.execute(
+    tx.send(
         """
         INSERT INTO gateway_call (at, payment_id, refund_id, operation, outcome, reason, latency_ms,
                                   http_status, request_ref)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import random
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar
@@ -55,7 +55,7 @@ class Turn:
         return (self.tx.now - self.operation.created_at).total_seconds()
 
     def prepare(self, request: Request[Any]) -> None:
-        self.operation = replace(self.operation, request=asdict(request))
+        self.operation = replace(self.operation, request=_as_json(request))
 
     def stored_request(self, key: str) -> Request[Any] | None:
         stored = self.operation.request
@@ -72,7 +72,7 @@ class Turn:
         is_new = operation.request is not None and operation.request["key"] != request.key
         self.save(
             state="unknown" if operation.state == "unknown" else "sending",
-            request=asdict(request),
+            request=_as_json(request),
             sent_at=self.tx.now if is_new else operation.sent_at or self.tx.now,
             next_check_at=self.tx.now + timedelta(seconds=self.runtime.settings.sweep_after_s),
         )
@@ -146,7 +146,7 @@ class Turn:
 
     def save(self, **changes: Any) -> None:
         self.operation = operation = replace(self.operation, **changes)
-        self.tx.execute(
+        self.tx.send(
             """
             UPDATE operation
             SET state = %(state)s, request = %(request)s, sent_at = %(sent_at)s, last_error = %(last_error)s,
@@ -162,3 +162,8 @@ class Turn:
             next_check_at=operation.next_check_at,
             ticket_id=operation.ticket_id,
         )
+
+
+def _as_json(request: Request[Any]) -> dict[str, Any]:
+    # `dataclasses.asdict` copies deeply, which shows at hundreds of payments a second.
+    return {field.name: getattr(request, field.name) for field in fields(request)}

@@ -74,7 +74,9 @@ class Exchange:
             return outcome
 
         with admission.place() as admitted:
-            opened = self.runtime.db.run(partial(self._open, deadline, admitted), self.caller.client)
+            opened = self.runtime.db.run(
+                partial(self._open, deadline, admitted), self.caller.client, pipelined=True
+            )
             if not isinstance(opened, tuple):
                 return opened
             step, conclude = opened
