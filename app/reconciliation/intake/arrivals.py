@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from pathlib import Path
 QUIET_S = 2.0
 # Text that stops in the middle of a line is either cut short or saved without a last line end.
 UNTERMINATED_QUIET_S = 10.0
+# The same, where nothing shows whether its writer has finished. A transfer that stalls gives up sooner.
+STALLED_S = 600
 
 _FINISHED_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xls", ".zip", ".pdf")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -32,7 +35,12 @@ class Arrival:
         return None
 
     def is_at_rest(self) -> bool:
-        return Arrival.at(self.path) == self and not _is_open_for_writing(self.path)
+        if Arrival.at(self.path) != self:
+            return False
+        if (is_open := _is_open_for_writing(self.path)) is not None:
+            return not is_open
+        # Cut within its last value, a line would still be read, and wrongly.
+        return not _stops_in_mid_line(self) or abs(time.time() - self.modified_ns / 1e9) > STALLED_S
 
 
 def in_folder(folder: Path) -> list[Arrival]:
@@ -63,19 +71,22 @@ def _stops_in_mid_line(arrival: Arrival) -> bool:
     return False
 
 
-def _is_open_for_writing(path: Path) -> bool:
-    """Linux refuses a read lease on such a file. Only its owner may ask, and only on a local disk."""
+def _is_open_for_writing(path: Path) -> bool | None:
+    """Linux refuses a read lease on such a file. Only its owner may ask, and only on a local disk.
+
+    None if there is no telling.
+    """
     if sys.platform != "linux":
-        return False
+        return None
     try:
         with path.open("rb") as file:
             # A writer that comes during the lease signals us, and the default signal would end the process.
             fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
     except BlockingIOError:
-        return not _is_on_network(path)
+        return None if _is_on_network(path) else True
     except OSError:
-        return False
+        return None
     return False
 
 

@@ -1,4 +1,6 @@
+import os
 import sys
+import time
 from dataclasses import replace
 
 import pytest
@@ -103,3 +105,17 @@ def test_saving_a_mapping_lets_in_the_files_that_needed_it(runtime, inbox, db):
 def test_a_missing_inbox_is_an_error(trueup, inbox):
     inbox.rmdir()
     assert "TRUEUP_SETTLEMENT_INBOX" in trueup.refused("jobs", "run", "settlements")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has leases.")
+def test_another_users_file_that_stops_in_mid_line_waits_longer(runtime, inbox, monkeypatch):
+    def not_its_owner(*_):
+        raise PermissionError
+
+    monkeypatch.setattr(arrivals.fcntl, "fcntl", not_its_owner)
+    (inbox / "a.csv").write_text(ORDER_101_LINES.removesuffix("1\n"))
+    assert job.run(runtime) == "Files: 1 still being written."
+
+    long_ago = time.time() - arrivals.STALLED_S - 1
+    os.utime(inbox / "a.csv", (long_ago, long_ago))
+    assert job.run(runtime) == "Files: 1 imported."
