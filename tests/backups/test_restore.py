@@ -1,5 +1,4 @@
 import json
-from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg
@@ -8,10 +7,9 @@ import pytest
 from app import api
 from app.access import keys
 from app.backups import restoring
-from app.db import Database, schema
-from app.runtime import Runtime
-from app.settings import Settings
+from app.db import schema
 from app.startup import open_runtime
+from tests.backups.conftest import unopened
 
 BALANCE = ("report", "trial-balance", "--format", "json")
 
@@ -42,25 +40,11 @@ class Shop:
         return self._client.post(path, json=body, headers=self._headers | {"Idempotency-Key": key})
 
 
-@contextmanager
-def unopened(settings, url=None, **changes):
-    """What `restore` is given: the settings of another installation, and no connection to it."""
-    moved = Settings(**settings.model_dump(exclude_unset=True) | {"database_url": url} | changes)
-    with closing(Database(str(url))) as db:
-        yield Runtime(moved, db)
-
-
 @pytest.fixture
 def backup(trueup, books, tmp_path):
     books.post("5.00 USD", debit="bank_cash", credit="sales")
     trueup("backup", tmp_path / "books.dump")
     return tmp_path / "books.dump"
-
-
-@pytest.fixture
-def empty(cluster, settings):
-    with cluster.database(migrated=False) as url, unopened(settings, url) as runtime:
-        yield runtime
 
 
 def test_after_a_restore_into_a_new_cluster_nothing_is_charged_or_refunded_twice(

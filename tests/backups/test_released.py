@@ -1,0 +1,52 @@
+"""Data stored by any release opens, whole, in this one. `released/` holds a backup made by each schema."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from app.startup import open_runtime
+
+RELEASED = Path(__file__).parent / "released"
+
+# By table: what a migration must not change.
+HOLDINGS = {
+    "payment": "count(*), sum(captured_minor), sum(refunded_minor)",
+    "refund": "count(*), sum(amount_minor)",
+    "settlement_line": "count(*), sum(net_minor)",
+    "ticket": "count(*), sum(held_minor)",
+} | dict.fromkeys(
+    ["operation", "timeline", "event", "journal", "approval", "period_seal", "api_client"], "count(*)"
+)
+SHAPE = """
+    SELECT format('%s.%s %s %s %s', table_name, column_name, udt_name, is_nullable, column_default)
+    FROM information_schema.columns WHERE table_schema = 'public'
+    UNION ALL SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
+    UNION ALL SELECT format('%s %s', conrelid::regclass, conname) FROM pg_constraint
+    WHERE connamespace = 'public'::regnamespace AND contype <> 'n'
+"""
+
+
+def contents(trueup, runtime):
+    with runtime.db.snapshot() as tx:
+        holdings = {
+            table: tx.value(f"SELECT ARRAY[{sums}]::bigint[] FROM {table}")
+            for table, sums in HOLDINGS.items()
+        }
+    balance = trueup("report", "trial-balance", "--format", "json", runtime=runtime).stdout
+    return holdings | {"trial_balance": json.loads(balance)["currencies"]}
+
+
+def shape(db):
+    with db.snapshot() as tx:
+        return set(tx.column(SHAPE))
+
+
+@pytest.mark.parametrize("backup", sorted(RELEASED.glob("*.dump")), ids=lambda path: path.stem)
+def test_a_released_backup_migrates_to_the_newest_schema_and_verifies(backup, trueup, empty, db):
+    trueup("restore", backup, runtime=empty)
+
+    with open_runtime(empty.settings) as restored:
+        trueup("verify", runtime=restored)
+        assert contents(trueup, restored) == json.loads(backup.with_suffix(".json").read_text())
+        assert shape(restored.db) == shape(db), "A released migration was edited. Add a new one instead."
