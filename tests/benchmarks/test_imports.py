@@ -1,0 +1,18 @@
+import pytest
+
+from tests.benchmarks.rig import run_benchmark
+
+pytestmark = pytest.mark.timeout(900)
+
+
+@pytest.mark.parametrize(
+    ("name", "said"),
+    [
+        ("import", "Every payment is stored, with its capture journal: holds"),
+        ("reconcile", "The tickets are the 5 that were planted: holds"),
+        ("stall", "The books tie out: holds"),
+    ],
+)
+def test_it_runs_at_a_tiny_size(name, said):
+    run = run_benchmark(name, "--tiny")
+    assert (run.returncode, said in run.stdout) == (0, True), run.stdout + run.stderr
