@@ -15,9 +15,14 @@ HOLDINGS = {
     "refund": "count(*), sum(amount_minor)",
     "settlement_line": "count(*), sum(net_minor)",
     "ticket": "count(*), sum(held_minor)",
-} | dict.fromkeys(
-    ["operation", "timeline", "event", "journal", "approval", "period_seal", "api_client"], "count(*)"
-)
+    "operation": "count(*)",
+    "timeline": "count(*)",
+    "event": "count(*)",
+    "journal": "count(*)",
+    "approval": "count(*)",
+    "period_seal": "count(*)",
+    "api_client": "count(*)",
+}
 SHAPE = """
     SELECT format('%s.%s %s %s %s', table_name, column_name, udt_name, is_nullable, column_default)
     FROM information_schema.columns WHERE table_schema = 'public'
