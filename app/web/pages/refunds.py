@@ -7,7 +7,7 @@ from app.access import Permission
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, moments, text
 from app.web.navigation import payment_url
-from app.web.pages.payments.listing import AMOUNT, by_amount
+from app.web.pages.payments.amounts import AMOUNT, respond_by_amount
 
 blueprint = Blueprint("refunds", __name__)
 
@@ -53,4 +53,4 @@ REFUNDS = Listing(
 @blueprint.get("/refunds")
 @requires(Permission.READ)
 def index() -> ResponseReturnValue:
-    return by_amount(REFUNDS).respond("refunds/index.html")
+    return respond_by_amount(REFUNDS, "refunds/index.html")

@@ -1,6 +1,8 @@
 -- What people look things up by. An import pays for every index on `payment`, so each of these serves both the
 -- search box and a filter of the list, and leaves out the rows that it can.
 CREATE INDEX payment_by_customer ON payment ((lower(customer) COLLATE "C"), created_at) WHERE customer IS NOT NULL;
+-- Without this, the planner takes every customer for a regular, and looks for their payments in the wrong index.
+CREATE STATISTICS payment_customers ON (lower(customer)) FROM payment;
 CREATE INDEX payment_by_card ON payment (card_last4, created_at) WHERE card_last4 IS NOT NULL;
 CREATE INDEX payment_by_amount ON payment (amount_minor, currency, created_at);
 -- Nearly every payment is a plain sale, and `payment_by_time` finds those.

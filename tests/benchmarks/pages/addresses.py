@@ -7,163 +7,66 @@ from flask import template_rendered
 
 from app.web.lists import Page
 
-PAGES = [
-    "/",
-    "/?currency=JPY",
-    "/login",
-    "/account",
-    "/settings",
-    "/settings/timezone",
-    "/users",
-    "/users/new",
-    "/users/1",
-    "/keys",
-    "/keys/new",
-    "/payments",
-    "/payments/{payment}",
-    "/payments/{refunded}",
-    "/payments/{payment}/refund",
-    "/refunds",
-    "/unknown",
-    "/unknown/{operation}/settle",
-    "/events",
-    "/events/receivers/new",
-    "/jobs",
-    "/jobs/runs",
-    "/jobs/alerts",
-    "/tickets",
-    "/tickets?status=all",
-    "/tickets?status=closed",
-    "/tickets/refunds-to-make",
-    "/tickets/orders-to-ship",
-    "/tickets/{owed_ticket}",
-    "/tickets/{stray_ticket}",
-    "/tickets/{unsettled_ticket}",
-    "/tickets/{closed_ticket}",
-    "/tickets/{owed_ticket}?sort=-amount_minor",
-    "/tickets/{owed_ticket}?status=all&kind=dispute",
-    "/tickets/{owed_ticket}/remedies/keep",
-    "/tickets/{stray_ticket}/remedies/link",
-    "/tickets/journals/{remedy}/take-back",
-    "/tickets/bulk",
-    "/tickets/bulk?selected={owed_ticket}",
-    "/tickets/bulk/1",
-    "/settlements",
-    "/settlements?month=2026-10",
-    "/settlements/{import}",
-    "/settlements/{export}",
-    "/settlements/{import}/undo",
-    "/settlements/lines/{line}",
-    "/settlements/lines/{stray_line}",
-    "/settlements/fees",
-    "/settlements/mappings",
-    "/settlements/upload",
-    "/settlements/uploads/1",
-    "/settlements/uploads/1/mapping",
-    "/journals",
-    "/journals/new",
-    "/journals/line",
-    "/journals/{capture}",
-    "/journals/{capture}/payment",
-    "/journals/{remedy}",
-    "/journals/{settlement}",
-    "/journals/{sparse_settlement}",
-    "/journals/{settlement}/lines/{line}/unmatch",
-    "/journals/{manual}",
-    "/journals/{manual}/correct",
-    "/journals/{manual}/reverse",
-    "/approvals",
-    "/approvals?status=any",
-    "/approvals/{approval}",
-    "/audit",
-    "/chart",
-    "/chart/new",
-    "/chart/opening",
-    "/periods",
-    "/periods/start",
-    "/periods/verification",
-    "/periods/2026-10",
-    "/periods/2026-10/reopen",
-    "/periods/2026-11",
-    "/periods/2026-12",
-    "/accounts",
-    "/accounts?to=2026-11-29",
-    "/accounts/sales",
-    "/accounts/sales?currency=JPY",
-    "/accounts/suspense",
-    "/accounts/gateway_receivable?currency=USD&from=2026-11-30&to=2026-11-30",
-    "/accounts/sales?from=2027-01-01",
-    "/trial-balance",
-    "/trial-balance?to=2026-10-20",
-    "/trial-balance?from=2026-11-01&to=2026-11-29",
-    "/reports",
-    "/reports/ledger",
-    "/reports/tie-outs",
-    "/reports/fees",
-    "/reports/payouts",
-    "/reports/reconciliation",
-    "/reports/reconciliation?from=2026-11-01&to=2026-11-30&gateway=stripe",
-    "/reports/receivable",
-    "/reports/receivable?from=2026-11-01&to=2026-11-30",
-    "/reports/receivable?to=2026-10-20",
-    "/reports/receivable/items",
-    "/reports/receivable/items?on=2026-10-20",
-    "/reports/receivable/items?on=2026-11-30",
-    "/reports/receivable/items?on=2026-12-01",
-]
+_each = str.split
 
-SEARCHES = [
-    f"/search?q={term}"
-    for term in [
-        "{payment}",
-        "{order}",
-        "{intent_ref}",
-        "{charge_ref}",
-        "{refund}",
-        "{refund_ref}",
-        "{event}",
-        "{webhook}",
-        "{line_ref}",
-        "{stray_ref}",
-        "{customer}",
-        "buyer@example.com",
-        "{card}",
-        "49.99",
-        "49.99+EUR",
-        "49.99+GBP",
-        "4999",
-        "0.01",
-        "ticket+{owed_ticket}",
-        "journal+{capture}",
-        "nothing",
-    ]
-]
+PAGES = _each(
+    """
+    / /?currency=JPY /login /account /settings /settings/timezone /users /users/new /users/1 /keys /keys/new
+    /payments /payments/{payment} /payments/{refunded} /payments/{payment}/refund /refunds /unknown
+    /unknown/{operation}/settle /events /events/receivers/new /jobs /jobs/runs /jobs/alerts /tickets
+    /tickets?status=all /tickets?status=closed /tickets/refunds-to-make /tickets/orders-to-ship
+    /tickets/{owed_ticket} /tickets/{stray_ticket} /tickets/{unsettled_ticket} /tickets/{closed_ticket}
+    /tickets/{owed_ticket}?sort=-amount_minor /tickets/{owed_ticket}?status=all&kind=dispute
+    /tickets/{owed_ticket}/remedies/keep /tickets/{stray_ticket}/remedies/link
+    /tickets/journals/{remedy}/take-back /tickets/bulk /tickets/bulk?selected={owed_ticket} /tickets/bulk/1
+    /settlements /settlements?month=2026-10 /settlements/{import} /settlements/{export}
+    /settlements/{import}/undo /settlements/lines/{line} /settlements/lines/{stray_line} /settlements/fees
+    /settlements/mappings /settlements/upload /settlements/uploads/1 /settlements/uploads/1/mapping /journals
+    /journals/new /journals/line /journals/{capture} /journals/{capture}/payment /journals/{remedy}
+    /journals/{settlement} /journals/{sparse_settlement} /journals/{settlement}/lines/{line}/unmatch
+    /journals/{manual} /journals/{manual}/correct /journals/{manual}/reverse /approvals /approvals?status=any
+    /approvals/{approval} /audit /chart /chart/new /chart/opening /periods /periods/start
+    /periods/verification /periods/2026-10 /periods/2026-10/reopen /periods/2026-11 /periods/2026-12 /accounts
+    /accounts?to=2026-11-29 /accounts/sales /accounts/sales?currency=JPY /accounts/suspense
+    /accounts/gateway_receivable?currency=USD&from=2026-11-30&to=2026-11-30 /accounts/sales?from=2027-01-01
+    /trial-balance /trial-balance?to=2026-10-20 /trial-balance?from=2026-11-01&to=2026-11-29 /reports
+    /reports/ledger /reports/tie-outs /reports/fees /reports/payouts /reports/reconciliation
+    /reports/reconciliation?from=2026-11-01&to=2026-11-30&gateway=stripe /reports/receivable
+    /reports/receivable?from=2026-11-01&to=2026-11-30 /reports/receivable?to=2026-10-20
+    /reports/receivable/items /reports/receivable/items?on=2026-10-20 /reports/receivable/items?on=2026-11-30
+    /reports/receivable/items?on=2026-12-01
+    """
+)
 
-DEEP_PAGES = [
-    "/payments?after={payment_at}&after={payment}",
-    "/payments?before={payment_at}&before={payment}",
-    "/payments?status=failed&after={payment_at}&after={payment}",
-    "/payments?sort=amount_minor&after=4999&after=USD&after={payment_at}&after={payment}",
-    "/refunds?after={refund_at}&after={refund}",
-    "/audit?after={audit_at}&after={audit}",
-    "/jobs/runs?after={run}",
-    "/journals?after=2026-11-30&after={capture}",
-    "/journals?before=2026-11-30&before={capture}",
-    "/journals/{settlement}?after={line}",
-    "/settlements/{import}?after={line}",
-    "/settlements/{import}?before={line}",
-    "/tickets?status=all&after={ticket_at}&after={owed_ticket}",
-    "/events?before={undelivered}&before=1",
-    "/approvals?status=any&after={approval}",
-    "/accounts/sales?currency=USD&after=2026-11-30.{capture}.0",
-    "/accounts/sales?currency=USD&before=end",
-    "/accounts/gateway_receivable?currency=USD&before=2026-11-30.{capture}.0",
-    "/reports/receivable/items?after=2026-12-02&after=pay&after=ref&after=capture",
-    "/reports/receivable/items?on=2026-11-30&after={payment_at}&after={payment}&after=ref&after=capture",
-]
+_TERMS = _each(
+    """
+    {payment} {order} {intent_ref} {charge_ref} {refund} {refund_ref} {event} {webhook} {line_ref} {stray_ref}
+    {customer} buyer@example.com {card} 49.99 49.99+EUR 49.99+GBP 4999 0.01 ticket+{owed_ticket}
+    journal+{capture} nothing
+    """
+)
+SEARCHES = [f"/search?q={term}" for term in _TERMS]
+
+DEEP_PAGES = _each(
+    """
+    /payments?after={payment_at}&after={payment} /payments?before={payment_at}&before={payment}
+    /payments?status=failed&after={payment_at}&after={payment}
+    /payments?sort=amount_minor&after=4999&after=USD&after={payment_at}&after={payment}
+    /refunds?after={refund_at}&after={refund} /audit?after={audit_at}&after={audit}
+    /jobs/runs?after=2026-11-01&after={run} /journals?after=2026-11-30&after={capture}
+    /journals?before=2026-11-30&before={capture} /journals/{settlement}?after={line}
+    /settlements/{import}?after={line} /settlements/{import}?before={line}
+    /tickets?status=all&after={ticket_at}&after={owed_ticket} /events?before={undelivered}&before=1
+    /approvals?status=any&after={approval} /accounts/sales?currency=USD&after=2026-11-30.{capture}.0
+    /accounts/sales?currency=USD&before=end
+    /accounts/gateway_receivable?currency=USD&before=2026-11-30.{capture}.0
+    /reports/receivable/items?after=2026-12-02&after=pay&after=ref&after=capture
+    /reports/receivable/items?on=2026-11-30&after={payment_at}&after={payment}&after=ref&after=capture
+    """
+)
 
 # Their time goes with what they hold, and they are streamed.
-DOWNLOADS = {"/periods/<month>/pack.pdf", "/settlements/<int:import_id>/original", "/static/<path:filename>"}
+DOWNLOADS = {"reports.exports.pack", "settlements.imports.original", "static"}
 
 _DAYS = ("2026-10-20", "2026-11-30", "2026-12-02")
 # For each filter that is typed: what matches much or little, and what matches nothing.
@@ -201,13 +104,13 @@ def every_address(shop):
 
 
 def forgotten_routes(shop):
-    routes = {rule.rule for rule in shop.routes.iter_rules() if "GET" in rule.methods}
-    return routes - {route_of(shop, address) for address in PAGES + SEARCHES} - DOWNLOADS
+    routes = {rule.endpoint for rule in shop.routes.iter_rules() if "GET" in rule.methods}
+    return routes - {endpoint_of(shop, address) for address in PAGES + SEARCHES} - DOWNLOADS
 
 
-def route_of(shop, address):
+def endpoint_of(shop, address):
     path = address.format_map(shop.landmarks).partition("?")[0]
-    return shop.routes.bind("localhost").match(path, return_rule=True)[0].rule
+    return shop.routes.bind("localhost").match(path)[0]
 
 
 def _lists_on(shop, address):

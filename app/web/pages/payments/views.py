@@ -14,7 +14,8 @@ from app.web.actions import Done, act, submit
 from app.web.guard import requires
 from app.web.navigation import payment_url
 from app.web.pages.payments import answers
-from app.web.pages.payments.listing import PAYMENTS, by_amount, shown_status
+from app.web.pages.payments.amounts import respond_by_amount
+from app.web.pages.payments.listing import PAYMENTS, shown_status
 from app.web.pages.payments.story import read_story
 from app.web.pages.payments.timeline import read_timeline
 from app.web.requesting import review
@@ -38,7 +39,7 @@ class RefundForm(forms.Form):
 @blueprint.get("")
 @requires(Permission.READ)
 def index() -> ResponseReturnValue:
-    return by_amount(PAYMENTS).respond("payments/index.html")
+    return respond_by_amount(PAYMENTS, "payments/index.html")
 
 
 @blueprint.get("/<path:payment_id>")

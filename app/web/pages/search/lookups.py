@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 from app.db import Tx
 from app.web.navigation import payment_url
 from app.web.pages.payments import listing
+from app.web.pages.payments.amounts import of_amounts, possible_amounts
 
 GROUP_ROWS = 10
 _LATEST = f"ORDER BY created_at DESC LIMIT {GROUP_ROWS + 1}"
@@ -96,9 +97,9 @@ def search(tx: Tx, pasted: str) -> Found:
         groups.append(
             _group(tx, f"with a card ending in {card[1]}", _BY_CARD, {"card": card[1]}, card=card[1])
         )
-    if amounts := listing.possible_amounts(term):
-        rows = f"({listing.of_amounts('TABLE payment', _LATEST)}) of_amounts"
-        groups.append(_group(tx, "for this amount", rows, listing.amount_params(amounts), amount=term))
+    if amounts := possible_amounts(term):
+        rows, params = of_amounts(tx, "TABLE payment", amounts, _LATEST)
+        groups.append(_group(tx, "for this amount", f"({rows}) parts", params, amount=term))
     return Found(term, [group for group in groups if group.payments], _records(tx, joined, ids))
 
 

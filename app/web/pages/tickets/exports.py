@@ -26,7 +26,9 @@ _REFUNDS = Listing(
            coalesce(p.charge_ref, p.intent_ref, l.charge_ref, l.intent_ref) AS gateway_ref
     FROM ticket t JOIN payment p ON p.id = t.payment_id LEFT JOIN charge_line l ON l.payment_id = p.id
     WHERE t.closed_at IS NULL AND t.held_in = 'customer_refundable' AND t.held_minor > 0
-      AND NOT {owed.REFUND_UNDER_WAY} AND NOT {owed.REQUEST_WAITS} AND {owed.OBJECTION} IS NULL
+      AND NOT {owed.REFUND_UNDER_WAY} AND NOT {owed.REQUEST_WAITS}
+      -- Outside a subquery, the planner would expect almost none to pass, and so try them all.
+      AND (SELECT {owed.OBJECTION} IS NULL)
     """,
     columns=[
         _TICKET,
@@ -45,7 +47,7 @@ _REFUNDS = Listing(
         ),
         *moments("opened_at"),
     ],
-    sort="id",
+    sort="opened_at",
 )
 _ORDERS = Listing(
     "orders_to_ship",

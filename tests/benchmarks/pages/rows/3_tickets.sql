@@ -40,9 +40,9 @@ INSERT INTO ticket_history (ticket_id, at, actor, action, text, journal_id)
 SELECT ticket_id, resolved_at, 'finance@example.com', 'closed', 'Looked into, and settled', journal_id
 FROM seed.trouble WHERE resolved_at IS NOT NULL;
 
-INSERT INTO approval (key, kind, payload, fingerprint, subject, title, effect, status, requested_by, requested_at,
+INSERT INTO approval (kind, payload, fingerprint, subject, title, effect, status, requested_by, requested_at,
                       decided_by, decided_at, outcome)
-SELECT noise, 'remedy_ticket',
+SELECT 'remedy_ticket',
        jsonb_build_object('ticket_id', ticket_id, 'remedy_code', remedy, 'choice', '', 'reason', 'Looked into'),
        noise, 'ticket:' || ticket_id, 'Settle ticket ' || ticket_id, '{}', 'performed', 'finance@example.com',
        resolved_at, 'finance@example.com', resolved_at, 'ticket:' || ticket_id

@@ -1,0 +1,41 @@
+"""Every page of the dashboard, in a shop whose lists are full. A query for each row would add dozens."""
+
+from tests.benchmarks.pages import TINY_ENTRIES
+from tests.benchmarks.pages.addresses import DEEP_PAGES, PAGES, SEARCHES, endpoint_of, forgotten_routes
+from tests.benchmarks.pages.shop import Shop, runtime_at, stock
+
+# Beyond those of a page that shows nothing but its user, the sidebar and the alerts.
+USUAL_QUERIES = 12
+MORE_QUERIES = {
+    "overview.show": 18,
+    "payments.show": 18,
+    "periods.month.show": 18,
+    "reports.pages.show": 18,
+    "settlements.imports.show": 15,
+    "settlements.overview.index": 16,
+    "tickets.queue.show": 24,
+    # It rehearses the remedy.
+    "tickets.remedies.remedy": 60,
+    # These two count the page that they lead to.
+    "search.results": 32,
+    "security.login": 22,
+}
+
+
+def test_no_page_makes_more_queries_than_its_route_is_allowed(owner_url, tmp_path, quick_passwords, queries):
+    with runtime_at(owner_url, tmp_path) as runtime:
+        stock(owner_url, runtime, TINY_ENTRIES)
+        shop = Shop.of(runtime)
+
+        def count(address):
+            with queries() as sent:
+                shop.open(address)
+            return len(sent)
+
+        frame = count("/reports")
+        made = {address: count(address) - frame for address in (*PAGES, *SEARCHES, *DEEP_PAGES)}
+        allowed = {address: MORE_QUERIES.get(endpoint_of(shop, address), USUAL_QUERIES) for address in made}
+
+        assert forgotten_routes(shop) == set(), "Add an address of each to PAGES."
+        assert frame <= 20
+        assert {address: count for address, count in made.items() if count > allowed[address]} == {}
