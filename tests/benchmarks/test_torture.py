@@ -4,7 +4,7 @@ import pytest
 
 from tests.benchmarks.rig import run_benchmark
 
-# A run takes about half a minute, and restarts real processes, which a busy machine does slowly.
+# A run restarts real processes, which a busy machine does slowly.
 pytestmark = pytest.mark.timeout(900)
 
 

@@ -9,7 +9,7 @@ from itertools import count
 
 from tests.benchmarks.rig.gateway import ControlRefused
 
-POLL_S = 1
+POLL_S = 1.5
 # Then the customer leaves, and Trueup finishes alone.
 MAX_POLLS = 20
 MAX_TRIES_TO_PAY = 3

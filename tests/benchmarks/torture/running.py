@@ -38,7 +38,8 @@ TERMS = {"key_ttl_s": 90, "hold_s": 8, "debit_s": 2, "bank_delay_s": 2}
 LATE_CALLS_EVERY_S = 3
 NEVER_S = 86_400
 FEED_EVERY_S = 1
-MAX_CUSTOMERS = 64
+# Most are asleep, waiting out a timeout or between polls.
+MAX_CUSTOMERS = 128
 # Enough for webhooks to keep up, and so to race the replies.
 COURIERS = 24
 CALM_LIMIT_S = 180
