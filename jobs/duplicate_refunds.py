@@ -2,12 +2,13 @@
 
 from app.reconciliation.remedies.automatic import refund_duplicates
 from app.runtime import Runtime
+from app.wording import counted
 from jobs.framework import Job
 
 
 def refund(runtime: Runtime) -> str | None:
     queued = refund_duplicates(runtime)
-    return f"Queued {queued:,} {'refund' if queued == 1 else 'refunds'}." if queued else None
+    return f"Queued {counted(queued, 'refund')}." if queued else None
 
 
 job = Job(

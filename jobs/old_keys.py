@@ -2,12 +2,13 @@
 
 from app.payments.retention import prune
 from app.runtime import Runtime
+from app.wording import counted
 from jobs.framework import Job
 
 
 def run(runtime: Runtime) -> str | None:
     removed = prune(runtime)
-    return f"Removed {removed:,} old rows." if removed else None
+    return f"Removed {counted(removed, 'old row')}." if removed else None
 
 
 job = Job(

@@ -4,12 +4,13 @@ from datetime import time
 
 from app.reconciliation.intake import uploads
 from app.runtime import Runtime
+from app.wording import counted
 from jobs.framework import Job
 
 
 def discard(runtime: Runtime) -> str | None:
     discarded = runtime.db.run(uploads.discard_forgotten)
-    return f"Discarded {discarded:,} {'upload' if discarded == 1 else 'uploads'}." if discarded else None
+    return f"Discarded {counted(discarded, 'upload')}." if discarded else None
 
 
 job = Job(

@@ -3,6 +3,7 @@
 from app import events
 from app.payments.restore import catching_up_since
 from app.runtime import Runtime
+from app.wording import counted
 from jobs.framework import Job
 
 
@@ -11,7 +12,7 @@ def deliver(runtime: Runtime) -> str | None:
     if runtime.db.run(catching_up_since):
         return None
     accepted = events.relay(runtime.db, runtime.stopping)
-    return f"Delivered {accepted:,} {'event' if accepted == 1 else 'events'}." if accepted else None
+    return f"Delivered {counted(accepted, 'event')}." if accepted else None
 
 
 job = Job(name="outbox", description="Delivers events to their receivers.", every=1, run=deliver)

@@ -2,6 +2,7 @@
 
 from app.reports.contents.running_balance import days_to_mark, mark_day
 from app.runtime import Runtime
+from app.wording import counted
 from jobs.framework import Job
 
 
@@ -12,7 +13,7 @@ def mark_changed_days(runtime: Runtime) -> str | None:
             return "Stopped early. The next run takes up the rest."
         with runtime.db.transaction() as tx:
             mark_day(tx, account_id, day)
-    return f"Subtotalled {len(changed):,} days of accounts." if changed else None
+    return f"Subtotalled {counted(len(changed), 'day')} of accounts." if changed else None
 
 
 job = Job(

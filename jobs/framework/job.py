@@ -12,6 +12,7 @@ from app import tasks
 from app.runtime import Runtime
 from app.schedule import NoSuchJob
 from app.settings import Settings
+from app.wording import counted
 
 _NOT_JOBS = ("commands", "framework")
 
@@ -40,7 +41,7 @@ def serving(
 
     def run(runtime: Runtime) -> str | None:
         taken = tasks.work(runtime.db, kind, partial(handler, runtime), runtime.stopping)
-        return f"Worked on {taken} {'task' if taken == 1 else 'tasks'}." if taken else None
+        return f"Worked on {counted(taken, 'task')}." if taken else None
 
     return run
 

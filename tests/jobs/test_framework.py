@@ -164,7 +164,7 @@ def test_a_worker_serves_tasks_and_outlives_its_connections(runtime, db, superus
 def test_old_runs_are_pruned(tick, clock, trueup, db):
     tick(Counted(every=1, does=lambda: "Counted."))
     clock.advance(days=15)
-    assert trueup("jobs", "run", "history").stdout == "Removed 1 old runs and 0 finished tasks.\n"
+    assert trueup("jobs", "run", "history").stdout == "Removed 1 old run and 0 finished tasks.\n"
     assert [run.job for run in db.run(schedule.runs)] == ["history"]
 
 

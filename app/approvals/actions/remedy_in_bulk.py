@@ -7,6 +7,7 @@ from app.approvals.effect import Fact
 from app.db import Tx
 from app.reconciliation.remedies.bulk import running
 from app.reconciliation.remedies.bulk.records import BulkAction, count_by_kind, get_bulk_action
+from app.wording import counted
 
 
 class RemedyInBulk(Action):
@@ -17,7 +18,7 @@ class RemedyInBulk(Action):
 
     @classmethod
     def of(cls, bulk: BulkAction) -> "RemedyInBulk":
-        tickets = f"{bulk.ticket_count:,} {'ticket' if bulk.ticket_count == 1 else 'tickets'}"
+        tickets = counted(bulk.ticket_count, "ticket")
         return cls(bulk_id=bulk.id, summary=f"{bulk.remedy.label}: {tickets}", reason=bulk.reason)
 
     @property

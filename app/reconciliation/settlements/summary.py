@@ -6,6 +6,7 @@ from datetime import date
 from app.db import Tx
 from app.reconciliation import imports
 from app.reconciliation.imports import Import, Total
+from app.wording import counted
 
 # Below this share of matches, the cause is more likely the file than the payments.
 _FEW = 0.9
@@ -99,7 +100,4 @@ def _why_unmatched(tx: Tx, source: Import) -> list[str]:
         first=source.first_line_id,
         last=source.last_line_id,
     )
-    return [
-        f"{lines:,} unmatched {'line' if lines == 1 else 'lines'}: {_ADVICE[cause]}."
-        for cause, lines in causes
-    ]
+    return [f"{counted(lines, 'unmatched line')}: {_ADVICE[cause]}." for cause, lines in causes]
