@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from app.api.cards import refuse_card_number
 from app.api.requests import InvalidRequest
+from app.cards import refuse_card_number, refuse_card_number_in
 from app.money import MAX_MINOR, exponent
 
 _NO_NUL = r"^[^\x00]*$"
@@ -47,9 +47,10 @@ Token = Annotated[
 WebAddress = Annotated[
     str, StringConstraints(pattern=r"^https?://[^\x00-\x20]+$", max_length=2000), AfterValidator(_web_address)
 ]
-Text = Annotated[str, StringConstraints(max_length=500, pattern=_NO_NUL)]
-Line = Annotated[str, StringConstraints(max_length=255, pattern=_NO_NUL)]
-MetadataKey = Annotated[str, StringConstraints(max_length=40, pattern=r"^[^\x00]+$")]
+_NO_CARD_NUMBER = AfterValidator(refuse_card_number_in)
+Text = Annotated[str, StringConstraints(max_length=500, pattern=_NO_NUL), _NO_CARD_NUMBER]
+Line = Annotated[str, StringConstraints(max_length=255, pattern=_NO_NUL), _NO_CARD_NUMBER]
+MetadataKey = Annotated[str, StringConstraints(max_length=40, pattern=r"^[^\x00]+$"), _NO_CARD_NUMBER]
 Metadata = Annotated[dict[MetadataKey, Text], Field(max_length=40)]
 
 

@@ -10,8 +10,8 @@ from pydantic import BaseModel, Field
 from werkzeug.exceptions import HTTPException, MethodNotAllowed, RequestEntityTooLarge
 
 from app.api.caller import Unauthorized
-from app.api.cards import without_card_numbers
 from app.api.requests import Malformed
+from app.cards import without_card_numbers
 from app.gateways import WebhookRefused
 from app.refusals import Conflict, NotFound, Refusal, Unavailable
 

@@ -88,6 +88,17 @@ def test_a_card_number_is_refused_and_never_repeated(shop, caplog):
     assert "4242" not in caplog.text + "".join(answer.text for answer in answers)
 
 
+def test_a_card_number_is_refused_in_free_text_too(shop):
+    answers = [
+        shop.pay(422, customer=CARD),
+        shop.pay(422, metadata={"note": "Card 4242 4242 4242 4242, please"}),
+        shop.pay(422, metadata={CARD: "card"}),
+        shop.post("/v1/payments/none/refunds", {"reason": f"Back to {CARD}"}, 422),
+    ]
+    assert {answer.json["code"] for answer in answers} == {"card_number_refused"}
+    assert not any("4242" in answer.text for answer in answers)
+
+
 def test_a_post_needs_a_usable_idempotency_key(shop):
     cases = {
         None: "missing",
