@@ -3,6 +3,7 @@
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 from platformdirs import user_data_path
@@ -14,6 +15,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from app.refusals import Invalid
 
 PREFIX = "TRUEUP_"
+# The only hosts to which a credential is sent without TLS.
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 
 class BadSetting(Invalid):
@@ -44,8 +47,8 @@ class Settings(BaseSettings):
     gateway_timeout_s: PositiveFloat = 8
     # Under Stripe's default of 25 a second for one endpoint.
     gateway_rate_per_s: PositiveFloat = 20
-    # An hour short of the 24 for which Stripe remembers a key.
-    gateway_key_ttl_s: PositiveFloat = 82_800
+    # An hour short of the 24 for which Stripe remembers a key. Resent after those, a refund is made twice.
+    gateway_key_ttl_s: float = Field(default=82_800, gt=0, le=86_400)
     # A customer who has waited this long no longer expects to be charged.
     resend_window_s: PositiveFloat = 600
     # A customer who has not finished 3-D Secure by now has left.
@@ -84,6 +87,15 @@ class Settings(BaseSettings):
         schemes = ("smtp://", "smtps://") if info.field_name == "smtp_url" else ("https://", "http://")
         if url and not url.get_secret_value().startswith(schemes):
             raise ValueError(f"it must start with {' or '.join(schemes)}")
+        return url
+
+    @field_validator("stripe_api_base")
+    @classmethod
+    def _keeps_the_key_secret(cls, url: str) -> str:
+        base = urlsplit(url)
+        schemes = ("https", "http") if base.hostname in LOOPBACK_HOSTS else ("https",)
+        if not base.hostname or base.scheme not in schemes:
+            raise ValueError("it must start with https://, or with http:// for a simulator on this machine")
         return url
 
     @field_validator("alert_email_to")

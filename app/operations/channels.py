@@ -13,7 +13,7 @@ from urllib.parse import unquote, urlsplit
 import urllib3
 
 from app.refusals import Unavailable
-from app.settings import Settings
+from app.settings import LOOPBACK_HOSTS, Settings
 
 Send = Callable[[str, str], None]
 """Takes a subject and a body."""
@@ -74,7 +74,7 @@ def _submit(smtp_url: str, message: EmailMessage) -> None:
     port = url.port or (smtplib.SMTP_SSL_PORT if url.scheme == "smtps" else _SUBMISSION_PORT)
     with connect(str(url.hostname), port, local_hostname="trueup", timeout=_TIMEOUT_S) as server:
         # Only a relay on this machine may be spoken to in the clear.
-        if url.scheme == "smtp" and url.hostname not in ("localhost", "127.0.0.1", "::1"):
+        if url.scheme == "smtp" and url.hostname not in LOOPBACK_HOSTS:
             server.starttls(context=tls)
         if url.username:
             server.login(unquote(url.username), unquote(url.password or ""))

@@ -50,8 +50,11 @@ def test_help_loads_no_heavy_library_and_opens_no_database(tmp_path):
         ("timezone", "Asia"),
         ("gateway_timeout_s", "soon"),
         ("gateway_timeout_s", "inf"),
+        ("gateway_key_ttl_s", "86401"),
         ("sweep_every_s", "0"),
         ("trusted_proxies", "*"),
+        ("stripe_api_base", "http://gateway.invalid"),
+        ("stripe_api_base", "127.0.0.1:9"),
     ],
 )
 def test_a_bad_setting_is_named_and_no_password_is_shown(start, name, value):

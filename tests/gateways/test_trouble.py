@@ -47,6 +47,12 @@ def test_a_faulted_confirm(till, simulator, fault, kind, reason, charged_at_once
     assert (simulator.faults.fired(), simulator.api.counts()["confirm"]) == ({fault: 1}, 1)
 
 
+def test_the_sdk_prints_nothing_whatever_its_own_setting_says(request, monkeypatch, capsys):
+    monkeypatch.setattr("stripe._util.STRIPE_LOG", "debug")
+    request.getfixturevalue("till").intent()
+    assert capsys.readouterr().err == ""
+
+
 def test_a_stored_500_is_replayed_although_the_charge_went_through(till, simulator):
     request = till.confirmation(till.intent())
     simulator.faults.next("confirm", "error_after")

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import stripe
+import stripe._util
 
 from app.gateways import Answered, Call, Deadline, NotExecuted, Outcome, Refused, Unknown
 from app.gateways.stripe import reading
@@ -22,8 +23,9 @@ API_VERSION = "2026-12-16.endive"
 class Client:
     def __init__(self, api_key: str, base_url: str) -> None:
         stripe.enable_telemetry = False
-        # The SDK logs whole replies, client secrets included.
+        # The SDK logs whole replies, client secrets included, and prints them if STRIPE_LOG is set.
         logging.getLogger("stripe").disabled = True
+        stripe._util.STRIPE_LOG = None
         base = base_url.rstrip("/")
         self._sdk = stripe.StripeClient(
             api_key.strip(),
