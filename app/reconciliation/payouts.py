@@ -7,7 +7,7 @@ from app import audit, ledger
 from app.db import Tx
 from app.money import Money
 from app.reconciliation import imports
-from app.reconciliation.booking.journals import INSTALMENTS, debited_so_far, next_key
+from app.reconciliation.booking.instalments import INSTALMENTS, debited_so_far, next_key
 from app.reconciliation.booking.reversing import reverse_all
 from app.reconciliation.findings import report_difference
 from app.refusals import Invalid, NotFound

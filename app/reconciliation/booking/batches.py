@@ -3,7 +3,7 @@
 from app import ledger
 from app.db import Tx
 from app.money import Money
-from app.reconciliation.booking.journals import debited_so_far, next_key
+from app.reconciliation.booking.instalments import debited_so_far, next_key
 from app.reconciliation.findings import report_difference
 
 

@@ -5,6 +5,7 @@ from itertools import groupby
 from app import ledger
 from app.db import Tx
 from app.money import Money
+from app.reconciliation.booking.instalments import next_key
 from app.reconciliation.imports import Import
 from app.reconciliation.staging import scratch
 
@@ -115,25 +116,3 @@ def post_moves(tx: Tx) -> None:
 def attribute(tx: Tx, journal_id: int, import_id: int) -> None:
     """So that undoing the import reverses the journal."""
     tx.execute("INSERT INTO import_journal VALUES (%(journal)s, %(id)s)", journal=journal_id, id=import_id)
-
-
-# A fact that posts in instalments has the keys `<fact>:1`, `<fact>:2` and so on. `;` sorts just after `:`.
-INSTALMENTS = "key > %(fact)s || ':' AND key < %(fact)s || ';'"
-
-
-def next_key(tx: Tx, fact: str) -> str:
-    posted = tx.value(f"SELECT count(*) FROM journal WHERE {INSTALMENTS}", fact=fact)
-    return f"{fact}:{posted + 1}"
-
-
-def debited_so_far(tx: Tx, fact: str, account: str, currency: str) -> Money:
-    minor = tx.value(
-        f"""
-        SELECT coalesce(sum(e.signed_minor), 0)::bigint
-        FROM standing_journal j JOIN signed_entry e ON e.journal_id = j.id
-        WHERE {INSTALMENTS} AND e.code = %(account)s
-        """,
-        fact=fact,
-        account=account,
-    )
-    return Money(minor, currency)
