@@ -70,11 +70,6 @@ def add_client(tx: Tx, name: str) -> str:
     return key
 
 
-def list_clients(tx: Tx) -> list[ApiClient]:
-    """Those in use come first."""
-    return tx.all(ApiClient, f"SELECT {_COLUMNS} FROM api_client ORDER BY revoked_at IS NOT NULL, id DESC")
-
-
 def revoke_client(tx: Tx, client_id: int) -> None:
     """Takes effect on the client's next request. Revoking twice changes nothing."""
     client = tx.first(

@@ -9,7 +9,7 @@ def test_a_key_names_its_client_until_it_is_revoked(db):
         client = keys.authenticate(tx, key)
         assert client.actor == "api:checkout"
         assert keys.authenticate(tx, key[:-1]) is None
-        assert keys.list_clients(tx)[0].last_used_at == tx.now
+        assert tx.value("SELECT last_used_at FROM api_client") == tx.now
 
         keys.revoke_client(tx, client.id)
         keys.revoke_client(tx, client.id)
