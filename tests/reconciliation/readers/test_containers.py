@@ -66,6 +66,11 @@ def test_vietnamese_is_told_from_western_european(files, saved, meant):
     assert files.column("description", content) == [meant]
 
 
+@pytest.mark.parametrize("text", ["₫450.000", "№5", "É-12"])
+def test_valid_utf_8_is_never_taken_for_a_code_page(files, text):
+    assert files.column("description", HEADER + SECOND.replace("Remboursé", text)) == [text]
+
+
 def test_a_guessed_code_page_is_named(files):
     assert "was read as cp1252" in files.open(CLEAN.encode("cp1252")).warnings[0]
     assert files.open(CLEAN).warnings == files.open(CLEAN.encode("utf-16")).warnings == []
