@@ -18,9 +18,7 @@ MOST_SWEEPS = 20
 
 @pytest.mark.timeout(600)
 @pytest.mark.usefixtures("patient_gateway")
-def test_the_bad_afternoon(afternoon, desk, simulator, imports, books, clock, signed_in, monkeypatch):
-    # With no rate limit to pace them, more threads than connections only queue for the pool.
-    monkeypatch.setattr("app.payments.sweeper._MAX_THREADS", 8)
+def test_the_bad_afternoon(afternoon, desk, simulator, imports, books, clock, signed_in):
     planted = afternoon(FULL_SIZE)
     assert Counter(case.kind for case in desk.cases()) == {"duplicate_charge": 1_100, "late_capture": 200}
     assert {case.order_id for case in desk.cases("duplicate_charge")} == set(planted.duplicates)
