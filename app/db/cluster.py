@@ -40,6 +40,12 @@ _SETTINGS = (
     # There, a plain fsync leaves the commit in the drive's cache.
     *(["wal_sync_method=fsync_writethrough"] if sys.platform == "darwin" else []),
 )
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "PATH": os.defpath,
+    # Huge pages, where Linux offers them, for the hash tables that an import reads at random.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 _LOG_TAIL_BYTES = 600
 
 
@@ -107,7 +113,7 @@ class Cluster:
         with open(self._log, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as log:
             finished = subprocess.run(
                 command,
-                env={"PGDATA": path, "LC_ALL": "C", "PATH": os.defpath},
+                env={"PGDATA": path, **_ENVIRONMENT},
                 cwd="/",
                 stdin=subprocess.DEVNULL,
                 stdout=log,

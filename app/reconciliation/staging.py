@@ -28,6 +28,15 @@ def scratch(tx: Tx, name: str, query: str, /, **params: object) -> int:
     return count
 
 
+def find_repeats(tx: Tx, name: str, column: str) -> bool:
+    """Whether a value comes twice in the column. If so, such values are in the table `repeated`."""
+    # Sorting their hashes takes a third of the time, and nearly always shows that none does.
+    if tx.value(f"SELECT count({column}) = count(DISTINCT hashtextextended({column}, 0)) FROM {name}"):
+        return False
+    repeats = f"SELECT {column} FROM {name} GROUP BY {column} HAVING count({column}) > 1"
+    return bool(scratch(tx, "repeated", repeats))
+
+
 def index(tx: Tx, name: str, column: str) -> None:
     """For a table that is joined to rare rows. If they prove less rare than expected, each would scan it."""
     tx.execute(f"CREATE INDEX ON {name} ({column})")

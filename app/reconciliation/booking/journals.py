@@ -5,25 +5,17 @@ from itertools import groupby
 from app import ledger
 from app.db import Tx
 from app.money import Money
+from app.reconciliation.booking import sums
 from app.reconciliation.booking.instalments import next_key
 from app.reconciliation.imports import Import
 from app.reconciliation.staging import scratch
 
 
-def _credits(lines: str) -> str:
-    """The entries of some lines. Those that post alike are summed first, so that few rows are expanded."""
+def _credits(summed: str) -> str:
+    """The entries of some lines, from their sums, so that few rows are expanded."""
     return f"""
         SELECT s.import_id, s.gateway, s.day, s.currency, s.occurred_at, c.*
-        FROM (
-            SELECT import_id, gateway, day, currency, account, placed_currency,
-                   max(occurred_at) AS occurred_at,
-                   sum(gross_minor)::bigint AS gross, sum(fee_minor)::bigint AS fee,
-                   sum(net_minor)::bigint AS net,
-                   sum(placed_minor)::bigint AS placed, sum(rest_minor)::bigint AS rest,
-                   sum(fx_gain_minor)::bigint AS fx_gain
-            FROM {lines}
-            GROUP BY import_id, gateway, day, currency, account, placed_currency, gross_minor > 0
-        ) s,
+        FROM {summed} s,
         line_credits(s.currency, s.gross, s.fee, s.net,
                      s.account, s.placed_currency, s.placed, s.rest, s.fx_gain) c
     """
@@ -31,18 +23,16 @@ def _credits(lines: str) -> str:
 
 def post_new_lines(tx: Tx, source: Import) -> None:
     """Under the ids in `day_journal`. The lines carry those already, so that none is written twice."""
-    span = {"first": source.first_line_id, "last": source.last_line_id}
     scratch(
         tx,
         "day_entry",
         f"""
         SELECT d.journal_id, c.day, c.currency, c.code, c.in_currency, max(c.occurred_at) AS occurred_at,
                sum(c.credit_minor) AS credit_minor
-        FROM ({_credits("settlement_line WHERE id BETWEEN %(first)s AND %(last)s")}) c
+        FROM ({_credits("new_sum")}) c
         JOIN day_journal d USING (day, currency)
         GROUP BY d.journal_id, c.day, c.currency, c.code, c.in_currency, c.credit_minor > 0
         """,
-        **span,
     )
     _post_day_entries(tx, source)
     unused = tx.column("SELECT journal_id FROM day_journal EXCEPT SELECT journal_id FROM day_entry")
@@ -53,7 +43,8 @@ def post_new_lines(tx: Tx, source: Import) -> None:
             WHERE id BETWEEN %(first)s AND %(last)s AND journal_id = ANY(%(unused)s)
             """,
             unused=unused,
-            **span,
+            first=source.first_line_id,
+            last=source.last_line_id,
         )
 
 
@@ -92,8 +83,8 @@ def post_moves(tx: Tx) -> None:
                sum(credit_minor * sign)::bigint AS credit_minor
         FROM (
             SELECT *, 1 AS sign
-            FROM ({_credits("settlement_line WHERE id IN (SELECT id FROM line_before)")}) now
-            UNION ALL SELECT *, -1 FROM ({_credits("line_before")}) before
+            FROM ({_credits(sums.MOVED_NOW)}) now
+            UNION ALL SELECT *, -1 FROM ({_credits(sums.MOVED_BEFORE)}) before
         ) both_ways
         GROUP BY import_id, gateway, day, currency, code, in_currency HAVING sum(credit_minor * sign) <> 0
         ORDER BY import_id, day, currency, credit_minor

@@ -1,17 +1,16 @@
 """The sums of lines that reports read."""
 
 from app.db import Tx
-from app.reconciliation.imports import Import
+from app.reconciliation.booking import sums
 
 
-def count_new_lines(tx: Tx, source: Import) -> None:
-    lines = "settlement_line WHERE id BETWEEN %(first)s AND %(last)s"
-    _add(tx, lines, 1, first=source.first_line_id, last=source.last_line_id)
+def count_new_lines(tx: Tx) -> None:
+    _add(tx, "new_sum", 1)
 
 
 def count_moves(tx: Tx) -> None:
-    _add(tx, "settlement_line WHERE id IN (SELECT id FROM line_before)", 1)
-    _add(tx, "line_before", -1)
+    _add(tx, sums.MOVED_NOW, 1)
+    _add(tx, sums.MOVED_BEFORE, -1)
     tx.execute(
         """
         DELETE FROM settlement_total
@@ -20,14 +19,14 @@ def count_moves(tx: Tx) -> None:
     )
 
 
-def _add(tx: Tx, lines: str, sign: int, **params: object) -> None:
+def _add(tx: Tx, summed: str, sign: int) -> None:
     tx.execute(
         f"""
         INSERT INTO settlement_total AS total
-        SELECT import_id, gateway, day, currency, type, outcome, %(sign)s * count(*),
-               %(sign)s * sum(gross_minor), %(sign)s * sum(fee_minor), %(sign)s * sum(net_minor),
-               min(id), max(id)
-        FROM {lines} GROUP BY import_id, gateway, day, currency, type, outcome
+        SELECT import_id, gateway, day, currency, type, outcome, %(sign)s * sum(line_count),
+               %(sign)s * sum(gross), %(sign)s * sum(fee), %(sign)s * sum(net),
+               min(first_id), max(last_id)
+        FROM {summed} s GROUP BY import_id, gateway, day, currency, type, outcome
         ON CONFLICT (import_id, day, currency, type, outcome) DO UPDATE
         SET line_count = total.line_count + excluded.line_count,
             gross_minor = total.gross_minor + excluded.gross_minor,
@@ -37,5 +36,4 @@ def _add(tx: Tx, lines: str, sign: int, **params: object) -> None:
             last_id = greatest(total.last_id, excluded.last_id)
         """,
         sign=sign,
-        **params,
     )

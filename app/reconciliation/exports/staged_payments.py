@@ -67,8 +67,7 @@ def _add_up(tx: Tx, source: Import) -> Import:
 
 def _merge_repeats(tx: Tx, key: str, name: str) -> None:
     """Rows that share an id or a reference are one payment. The ids of the others become its aliases."""
-    repeats = f"SELECT {key} FROM staged_payment WHERE {key} IS NOT NULL GROUP BY {key} HAVING count(*) > 1"
-    if not staging.scratch(tx, "repeated", repeats):
+    if not staging.find_repeats(tx, "staged_payment", key):
         return
     _refuse_contradictions(tx, key, name)
     tx.execute(

@@ -26,7 +26,7 @@ def match(tx: Tx, lines: str) -> None:
     scratch(tx, "charge_match", _clear(by_charge, "'reference'::text", agrees))
     if _claim_the_rest(tx, lines):
         index(tx, "charge_claim", "id")
-        claims = f"charge_claim found JOIN {lines} l USING (id) JOIN payment p ON p.id = found.payment_id"
+        claims = "charge_claim found JOIN other_charge l USING (id) JOIN payment p ON p.id = found.payment_id"
         # A line that names its payment comes before one that only shares its order.
         for condition in (
             f"found.matched_by <> 'order' AND {_GROSS} IS NOT NULL",
@@ -55,17 +55,10 @@ def _clear(claims: str, matched_by: str, condition: str, into: str = "") -> str:
 
 
 def _claim_the_rest(tx: Tx, lines: str) -> int:
-    return scratch(
-        tx,
-        "charge_claim",
-        f"""
-        WITH rest AS MATERIALIZED (
-            SELECT * FROM {lines} l
-            WHERE type = 'charge' AND NOT EXISTS (SELECT FROM charge_match WHERE id = l.id)
-        )
-        SELECT l.id, found.* FROM rest l, LATERAL {PAYMENT_OF_CHARGE} found
-        """,
-    )
+    unmatched = "type = 'charge' AND NOT EXISTS (SELECT FROM charge_match WHERE id = l.id)"
+    scratch(tx, "other_charge", f"SELECT * FROM {lines} l WHERE {unmatched}")
+    claims = f"SELECT l.id, found.* FROM other_charge l, LATERAL {PAYMENT_OF_CHARGE} found"
+    return scratch(tx, "charge_claim", claims)
 
 
 def _open_earlier_payments(tx: Tx, claims: str) -> None:

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from app import ledger
 from app.db import Tx
 from app.reconciliation import fees, imports, missing_settlements, payouts
-from app.reconciliation.booking import batches, journals, line_tickets, totals
+from app.reconciliation.booking import batches, journals, line_tickets, sums, totals
 from app.reconciliation.booking.placing import restating
 from app.reconciliation.imports import Import
 from app.reconciliation.matching import bulk_charges
@@ -62,8 +62,9 @@ def _note_coverage(tx: Tx, source: Import, covers: bool | tuple[date, date]) -> 
 def _book_new_lines(tx: Tx, source: Import) -> None:
     """They are booked where they ended up. Only older lines have a difference to post."""
     tx.execute("DELETE FROM line_before WHERE import_id = %(id)s", id=source.id)
+    sums.add_up_new_lines(tx, source)
     journals.post_new_lines(tx, source)
-    totals.count_new_lines(tx, source)
+    totals.count_new_lines(tx)
     line_tickets.open_for_new_lines(tx, source)
 
 

@@ -72,9 +72,7 @@ def _add_up(tx: Tx, source: Import) -> Import:
 
 def _drop_repeats(tx: Tx) -> None:
     """Exports that were joined into one file overlap. Of two copies, the one that knows its payout stays."""
-    if not staging.scratch(
-        tx, "repeated", "SELECT line_ref FROM staged_line GROUP BY line_ref HAVING count(*) > 1"
-    ):
+    if not staging.find_repeats(tx, "staged_line", "line_ref"):
         return
     for line in tx.rows(
         """

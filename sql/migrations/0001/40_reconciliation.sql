@@ -141,9 +141,10 @@ CREATE TABLE settlement_line (
 );
 CREATE UNIQUE INDEX settlement_line_booked_once ON settlement_line (line_ref, gateway);
 CREATE INDEX settlement_line_by_payment ON settlement_line (payment_id) WHERE payment_id IS NOT NULL;
+-- References are random and only ever looked up, which a hash index does for half the cost of writing a tree.
+CREATE INDEX settlement_line_by_charge ON settlement_line USING hash (charge_ref) WHERE adds_charge;
+CREATE INDEX settlement_line_by_intent ON settlement_line USING hash (intent_ref) WHERE adds_intent;
 -- Most lines belong in none of the indexes below.
-CREATE INDEX settlement_line_by_charge ON settlement_line (charge_ref) WHERE adds_charge AND charge_ref IS NOT NULL;
-CREATE INDEX settlement_line_by_intent ON settlement_line (intent_ref) WHERE adds_intent AND intent_ref IS NOT NULL;
 CREATE INDEX settlement_line_discrepant ON settlement_line (id) WHERE outcome IN ('differs', 'duplicate', 'unmatched');
 CREATE INDEX settlement_line_by_outcome ON settlement_line (outcome, id) WHERE outcome <> 'matched';
 CREATE INDEX settlement_line_by_type ON settlement_line (type, id) WHERE type <> 'charge';
