@@ -12,6 +12,7 @@ from pathlib import Path
 from app.access import keys
 from app.db import Database, private, schema
 from app.runtime import Runtime
+from app.server.web import allow_open_files
 from app.settings import PREFIX, Settings
 from tests.benchmarks.rig.client import Client
 from tests.benchmarks.rig.gateway import SimulatedGateway, simulated_gateway
@@ -57,6 +58,8 @@ def installation(*, gateway=True, delay_s=10, database=private_database, **overr
     # Nothing from the shell may point a benchmark at a real database or gateway.
     for name in [name for name in os.environ if name.upper().startswith(PREFIX)]:
         del os.environ[name]
+    # For the load and the simulator, which hold a socket for each call that hangs.
+    allow_open_files()
     with ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
         owner_url, url = stack.enter_context(database(folder))

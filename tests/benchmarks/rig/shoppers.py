@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from uuid import uuid4
 
-from app.server.web import allow_open_files
 from tests.benchmarks.rig.client import NoAnswer
 
 # Every attempt of a whole gateway timeout at the design peak. Threads start only when needed.
@@ -48,7 +47,6 @@ def pay_flat_out(client, shoppers, duration_s):
 
 
 def pay_at_rate(client, rate_per_s, duration_s):
-    allow_open_files()
     started_s, sent = time.monotonic(), []
     with ThreadPoolExecutor(_MAX_WAITING) as pool:
         for number in range(round(rate_per_s * duration_s)):
