@@ -1,14 +1,12 @@
 """Catching up after a restore: adopting the payments, refunds and request keys that only the gateway has."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Protocol, TypeVar
 
 from app import gateways
 from app.db import Tx
-from app.gateways import Answered, Deadline, Intent, Outcome, Page, Session
+from app.gateways import Intent, Session
 from app.payments.evidence.findings import apply_finding, payment_of
 from app.payments.evidence.intents import close_unpaid
 from app.payments.operations import open_operation
@@ -16,26 +14,17 @@ from app.payments.reading import lock_payment, refunds_of_payment
 from app.payments.records import UNDECIDED, Payment, Status
 from app.payments.refund_outcomes import outside_refund
 from app.payments.restore import catching_up_since
+from app.payments.sending.asking import GatewayUnavailable, answer, listed
 from app.payments.sending.holds import queue_cancel
-from app.payments.sending.pace import wait_turn
 from app.payments.serving.keys import Caller, UsedKey, store_key
 from app.payments.serving.paying import Order, insert_payment, lock_order
 from app.payments.transitions import change_payment, change_refund
-from app.payments.webhooks import GatewayUnavailable
 from app.runtime import Runtime
-
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 
 # Covers the difference between two clocks, and requests that were in flight as the backup began.
 _OVERLAP = timedelta(minutes=15)
-_TRIES_PER_CALL = 5
 # Stands for a token that the gateway does not give back. Such a payment is never confirmed again.
 _LOST_TOKEN = ""
-
-
-class _Lister(Protocol[T_co]):
-    def __call__(self, since: datetime, deadline: Deadline, *, after: str | None) -> Outcome[Page[T_co]]: ...
 
 
 def catch_up(runtime: Runtime) -> int | None:
@@ -43,49 +32,30 @@ def catch_up(runtime: Runtime) -> int | None:
     since = runtime.db.run(catching_up_since)
     if since is None:
         return None
-    listed = _adopt_all(runtime, since - _OVERLAP) if runtime.has_gateway else 0
+    adopted = _adopt_all(runtime, since - _OVERLAP) if runtime.has_gateway else 0
     # With no key, a database that has taken payments cannot know what it has lost.
     if not runtime.has_gateway and runtime.db.run(lambda tx: tx.value("SELECT true FROM checkout LIMIT 1")):
         raise GatewayUnavailable("Set TRUEUP_STRIPE_API_KEY, so that Trueup can catch up with the gateway.")
     runtime.db.run(lambda tx: tx.execute("DELETE FROM catch_up WHERE since = %(since)s", since=since))
-    return listed
+    return adopted
 
 
 def _adopt_all(runtime: Runtime, since: datetime) -> int:
-    gateway, listed = runtime.gateway, 0
+    gateway, adopted = runtime.gateway, 0
     # Sessions first, so that a hosted payment is known as one by the time its intent is seen.
-    for session in _each(runtime, gateway.sessions_since, since):
-        listed += runtime.db.run(partial(_adopt_payment, runtime, session))
-    for intent in _each(runtime, gateway.intents_since, since):
-        listed += runtime.db.run(partial(_adopt_payment, runtime, intent))
-    for refund in _each(runtime, gateway.refunds_since, since):
+    for session in listed(runtime, partial(gateway.sessions_since, since), urgent=True):
+        adopted += runtime.db.run(partial(_adopt_payment, runtime, session))
+    for intent in listed(runtime, partial(gateway.intents_since, since), urgent=True):
+        adopted += runtime.db.run(partial(_adopt_payment, runtime, intent))
+    for refund in listed(runtime, partial(gateway.refunds_since, since), urgent=True):
         payment = runtime.db.run(partial(payment_of, gateway=gateway.name, found=refund))
         if payment and payment.status != "captured" and refund.intent_ref:
             # An older intent, captured since the backup.
-            captured = _ask(runtime, partial(gateway.get_intent, refund.intent_ref))
+            captured = answer(runtime, partial(gateway.get_intent, refund.intent_ref), urgent=True)
             runtime.db.run(partial(_adopt_payment, runtime, captured))
         if payment:
-            listed += runtime.db.run(partial(_adopt_refund, runtime, payment.id, refund))
-    return listed
-
-
-def _each(runtime: Runtime, list_since: _Lister[T], since: datetime) -> Iterator[T]:
-    page = _ask(runtime, partial(list_since, since, after=None))
-    yield from page.items
-    while page.next_after:
-        page = _ask(runtime, partial(list_since, since, after=page.next_after))
-        yield from page.items
-
-
-def _ask(runtime: Runtime, call: Callable[[Deadline], Outcome[T]]) -> T:
-    for _ in range(_TRIES_PER_CALL):
-        if runtime.stopping.is_set():
-            break
-        wait_turn(runtime, urgent=True)
-        outcome = call(Deadline.after(runtime.settings.gateway_timeout_s))
-        if isinstance(outcome, Answered):
-            return outcome.value
-    raise GatewayUnavailable("The catch-up did not get the gateway's answer, and will start again.")
+            adopted += runtime.db.run(partial(_adopt_refund, runtime, payment.id, refund))
+    return adopted
 
 
 def _adopt_payment(runtime: Runtime, found: Intent | Session, tx: Tx) -> bool:

@@ -13,13 +13,9 @@ from app.payments.evidence.intents import contradiction
 from app.payments.reading import lock_payment
 from app.payments.records import Payment
 from app.payments.restore import refuse_while_catching_up
+from app.payments.sending.asking import GatewayUnavailable
 from app.payments.transitions import change_payment, report_conflict
-from app.refusals import Unavailable
 from app.runtime import Runtime
-
-
-class GatewayUnavailable(Unavailable):
-    pass
 
 
 @dataclass

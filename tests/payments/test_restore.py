@@ -37,12 +37,13 @@ def back_up(shop, db, cluster, clock):
         Books(restored).assert_tied_out()
 
 
-def test_nothing_is_written_or_sent_until_the_catch_up_is_done(shop, faults, back_up):
+def test_nothing_is_written_or_sent_until_the_catch_up_is_done(shop, faults, back_up, monkeypatch):
+    monkeypatch.setattr("app.payments.sending.asking.PAUSES_S", (0, 0))
     faults.next("confirm", "rate_limited")
     shop.pay()
     shop.pay(order="declined", card="pm_card_chargeDeclined")
     restored = back_up()
-    faults.next("list_intents", "bad_gateway", times=5)
+    faults.next("list_intents", "bad_gateway", times=2)
     with pytest.raises(Unavailable):
         catch_up(restored.runtime)
     with pytest.raises(CatchingUp):

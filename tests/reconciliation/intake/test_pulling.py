@@ -3,8 +3,8 @@ from datetime import date
 import pytest
 
 from app import tasks
+from app.payments.sending import asking
 from app.reconciliation import coverage
-from app.reconciliation.intake import asking
 from jobs import gateway_lines, stripe_pull
 from tests.support.files import PAYMENTS
 
@@ -64,7 +64,7 @@ def test_a_payout_reaches_the_bank_with_its_lines(pull, simulator, intent, clock
 def test_a_day_that_the_gateway_does_not_answer_for_is_pulled_later(pull, simulator, intent, clock, db):
     clock.set("2026-11-11 08:00")
     simulator.faults.next("list_balance_transactions", "lost_reply", times=3)
-    with pytest.raises(asking.GatewayNotAnswering):
+    with pytest.raises(asking.GatewayUnavailable):
         pull()
     assert lines(db) == []
     pull()

@@ -6,11 +6,12 @@ from functools import partial
 from app import audit, payments, tasks
 from app.db import Tx
 from app.payments.restore import refuse_while_catching_up
+from app.payments.sending.asking import GatewayUnavailable
 from app.reconciliation.remedies import owed
 from app.reconciliation.remedies.applying import apply_remedy, notice_remedies
 from app.reconciliation.remedies.bulk.records import BulkAction, count_by_standing, get_bulk_action
 from app.reconciliation.remedies.cases import Case, lock_case
-from app.refusals import Conflict, Invalid, NotFound, Unavailable
+from app.refusals import Conflict, Invalid, NotFound
 from app.runtime import Runtime
 
 TASK_KIND = "bulk_action"
@@ -25,10 +26,6 @@ class AlreadyStarted(Conflict):
 
 
 class NotAsSigned(Conflict):
-    pass
-
-
-class GatewayNotAnswering(Unavailable):
     pass
 
 
@@ -65,7 +62,7 @@ def work_through(runtime: Runtime, task: tasks.Task, progress: tasks.Progress) -
             batch = left[offset : offset + BATCH_TICKETS]
             stranded = sum(pool.map(partial(_work_on, runtime, bulk, task.actor), batch))
             if stranded == BATCH_TICKETS:
-                raise GatewayNotAnswering("The gateway is not answering, so no more refunds are asked for.")
+                raise GatewayUnavailable("The gateway is not answering, so no more refunds are asked for.")
     progress.report(bulk.ticket_count, bulk.ticket_count)
     runtime.db.run(notice_remedies)
     return runtime.db.run(lambda tx: count_by_standing(tx, bulk.id))
