@@ -10,7 +10,8 @@ from app.db import Tx
 from app.ids import new_id
 from app.ledger import Entry
 from app.money import Money
-from app.refusals import Conflict, Invalid, NotFound
+from app.payments.reading import PaymentNotFound
+from app.refusals import Conflict, Invalid
 
 MIN_LINES = 2
 MAX_LINES = 500
@@ -31,10 +32,6 @@ class JournalUnbalanced(Invalid):
 
 
 class DayOutOfRange(Invalid):
-    pass
-
-
-class UnknownPayment(NotFound):
     pass
 
 
@@ -125,4 +122,4 @@ def _check_references(tx: Tx, adjustment: Adjustment) -> None:
         tickets.get_ticket(tx, adjustment.ticket_id)
     payment_id = adjustment.payment_id
     if payment_id is not None and not tx.value("SELECT true FROM payment WHERE id = %(id)s", id=payment_id):
-        raise UnknownPayment(f"There is no payment {payment_id}.")
+        raise PaymentNotFound(payment_id)

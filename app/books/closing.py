@@ -13,6 +13,7 @@ from app.books.outside_proof import MonthClosed
 from app.books.periods import Month
 from app.books.seals import seal_closed_months
 from app.db import Database, Tx
+from app.reconciliation import imports
 from app.refusals import Conflict, Invalid, Unavailable
 
 # New postings queue behind a close that waits for an old one, so it gives up before checkout would notice.
@@ -45,9 +46,9 @@ class BooksBusy(Unavailable):
 def close_month(tx: Tx, month: Month, reason: str | None = None) -> None:
     """Commit at once, as postings wait until then. The seal follows: see `seal_if_quick`."""
     with _waiting_briefly(tx):
-        tx.lock("reconciliation")
+        imports.lock(tx)
     calendar = ledger.calendar(tx)
-    if calendar.first_open(month.last_day) > month.last_day:
+    if calendar.is_closed(month.last_day):
         raise MonthClosed(f"{month} is closed already.")
     if calendar.day_of(tx.now) <= month.last_day:
         raise MonthNotOver(f"{month} can be closed once it is over, on {month.next.first_day}.")
@@ -98,7 +99,7 @@ def reopenable(tx: Tx, month: Month) -> Close:
 
 def reopen_month(tx: Tx, month: Month, reason: str) -> None:
     with _waiting_briefly(tx):
-        tx.lock("reconciliation")
+        imports.lock(tx)
     close = reopenable(tx, month)
     tx.execute(
         "INSERT INTO period_reopening VALUES (%(id)s, %(actor)s, %(now)s, %(reason)s)",

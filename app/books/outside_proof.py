@@ -123,7 +123,7 @@ def gateway_balances(tx: Tx, month: Month) -> list[GatewayBalance]:
 
 def state_balance(tx: Tx, month: Month, gateway: str, balance: Money) -> None:
     """Records what the gateway's own statement gives as its closing balance."""
-    if ledger.calendar(tx, hold=True).first_open(month.last_day) > month.last_day:
+    if ledger.calendar(tx, hold=True).is_closed(month.last_day):
         raise MonthClosed(f"{month} is closed, so its proof cannot change.")
     if (gateway, balance.currency) not in {
         (b.gateway, b.booked.currency) for b in gateway_balances(tx, month)

@@ -27,6 +27,9 @@ class Calendar:
     def first_open(self, day: date) -> date:
         return max(day, self.closed_through + timedelta(days=1)) if self.closed_through else day
 
+    def is_closed(self, day: date) -> bool:
+        return self.closed_through is not None and day <= self.closed_through
+
     def is_before_start(self, moment: datetime) -> bool:
         return self.start_date is not None and self.day_of(moment) < self.start_date
 

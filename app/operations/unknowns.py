@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from app import audit
 from app.db import Tx
 from app.money import Money
-from app.payments import Operation
+from app.payments.operations import IS_UNKNOWN, Operation
 from app.refusals import NotFound
 
-# A first send whose lease has run out was cut off by a crash. It counts at once: the sweeper may be dead too.
-_IS_UNKNOWN = "(state = 'unknown' OR (state = 'sending' AND leased_until <= %(now)s))"
 QUEUE = f"""
     SELECT operation.*, acknowledgement.actor AS acknowledged_by
     FROM operation LEFT JOIN acknowledgement ON operation_id = id AND since = created_at
-    WHERE {_IS_UNKNOWN}
+    WHERE {IS_UNKNOWN}
 """
 
 
@@ -42,7 +40,7 @@ class Unsent:
 def find_unknown(tx: Tx, operation_id: int) -> Operation | None:
     return tx.first(
         Operation,
-        f"SELECT * FROM operation WHERE id = %(id)s AND {_IS_UNKNOWN}",
+        f"SELECT * FROM operation WHERE id = %(id)s AND {IS_UNKNOWN}",
         id=operation_id,
         now=tx.now,
     )

@@ -11,6 +11,9 @@ from app.money import Money
 Kind = Literal["charge", "capture", "cancel", "refund"]
 State = Literal["queued", "sending", "unknown", "waiting"]
 
+# A first send whose lease has run out was cut off by a crash. It counts at once: the sweeper may be dead too.
+IS_UNKNOWN = "(state = 'unknown' OR (state = 'sending' AND leased_until <= %(now)s))"
+
 # A first send whose process never came back may have been carried out.
 _TAKE_LEASE = """
     UPDATE operation

@@ -9,6 +9,7 @@ from app.payments import timeline
 from app.payments.captures import Capture, capture_locked
 from app.payments.evidence.intents import apply_charge, apply_intent, close_unpaid
 from app.payments.operations import (
+    IS_UNKNOWN,
     Operation,
     find_operation,
     open_operation,
@@ -63,12 +64,9 @@ def check_now(runtime: Runtime, payment_id: str, *, actor: str) -> None:
 def check_all_now(tx: Tx) -> int:
     """Makes every unknown due, and returns how many. The sweeper works through them within the rate limit."""
     count = tx.execute(
-        """
+        f"""
         UPDATE operation SET next_check_at = least(next_check_at, %(now)s)
-        WHERE id IN (
-            SELECT id FROM operation
-            WHERE state = 'unknown' OR (state = 'sending' AND leased_until <= %(now)s)
-            FOR UPDATE SKIP LOCKED)
+        WHERE id IN (SELECT id FROM operation WHERE {IS_UNKNOWN} FOR UPDATE SKIP LOCKED)
         """,
         now=tx.now,
     )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from babel import Locale
 
 from app import ledger, preferences
+from app.books.chart import get_account
 from app.books.closes import standing_close
 from app.books.periods import Month
 from app.db import Tx
 from app.reports.contents.balances import balances, trial_balance, trial_balance_json
-from app.reports.contents.entries import account_name
 from app.reports.contents.fees import fees
 from app.reports.contents.pack import pack
 from app.reports.contents.payouts import payouts
@@ -37,7 +37,7 @@ class Definition:
         chosen, calendar = preferences.read(tx), ledger.calendar(tx)
         notation = Notation(Locale.parse(chosen.locale), calendar.zone)
         filters = {
-            "Account": scope.account and f"{account_name(tx, scope.account)} ({scope.account})",
+            "Account": scope.account and f"{get_account(tx, scope.account).name} ({scope.account})",
             "Currency": scope.currency,
             "Gateway": scope.gateway,
         }
@@ -66,7 +66,7 @@ def period(scope: Scope, notation: Notation) -> str:
 
 def _finality(tx: Tx, scope: Scope, calendar: ledger.Calendar, notation: Notation) -> list[tuple[str, str]]:
     """Whether the figures can still change; and the seal, if they end where a sealed month does."""
-    if calendar.closed_through is None or scope.last_day > calendar.closed_through:
+    if not calendar.is_closed(scope.last_day):
         return [("Books", "Open")]
     close = standing_close(tx, Month.of(scope.last_day))
     seal = [("Seal", close.seal)] if close and close.seal and close.last_day == scope.last_day else []

@@ -13,6 +13,7 @@ from app.books.opening import NoOpeningBalance, OpeningBalanceEntered
 from app.books.tie_outs import tie_outs
 from app.db import RefusedByDatabase
 from app.money import Money
+from app.payments.reading import PaymentNotFound
 from app.tickets.reading import TicketNotFound
 from tests.support.signatures import adjustment
 
@@ -53,7 +54,7 @@ def test_an_adjustment_names_only_what_exists_on_a_plausible_day(books, db):
     for details, refusal in [
         ({"day": "2026-12-04"}, adjustments.DayOutOfRange),
         ({"day": "1999-12-31"}, adjustments.DayOutOfRange),
-        ({"payment_id": "p404"}, adjustments.UnknownPayment),
+        ({"payment_id": "p404"}, PaymentNotFound),
         ({"ticket_id": 404}, TicketNotFound),
         ({"debit": "petty_cash"}, RefusedByDatabase),
     ]:

@@ -8,12 +8,7 @@ from typing import Any
 from app.db import Tx
 from app.ledger.balances import DEBIT_NORMAL_KINDS
 from app.money import Money
-from app.refusals import NotFound
 from app.reports.scope import Scope
-
-
-class AccountNotFound(NotFound):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +42,6 @@ class Place:
     @classmethod
     def after(cls, entry: Any) -> "Place":
         return cls(entry.business_day, entry.journal_id, entry.position + 1)
-
-
-def account_name(tx: Tx, code: str | None) -> str:
-    name: str | None = tx.value("SELECT name FROM chart_account WHERE code = %(code)s", code=code)
-    if name is None:
-        raise AccountNotFound(f"There is no account {code!r}.")
-    return name
 
 
 def accounts(tx: Tx, scope: Scope) -> list[Account]:

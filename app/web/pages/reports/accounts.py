@@ -8,9 +8,10 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from app.access import Permission
+from app.books.chart import get_account
 from app.refusals import Invalid
 from app.reports.catalog import REPORTS, period
-from app.reports.contents.entries import Place, account_name, accounts
+from app.reports.contents.entries import Place, accounts
 from app.reports.contents.statement import statement_page
 from app.reports.notation import Notation
 from app.web.context import calendar, current_preferences, reading
@@ -42,7 +43,7 @@ def show(code: str) -> ResponseReturnValue:
     if "format" in request.args:
         return download_report(_STATEMENT, scope)
     with reading() as tx:
-        name, used = account_name(tx, code), accounts(tx, replace(scope, currency=None))
+        name, used = get_account(tx, code).name, accounts(tx, replace(scope, currency=None))
         account = next((each for each in used if scope.has(each.currency)), None)
         page = account and statement_page(tx, account, scope, _place(), backwards="before" in request.args)
         tools = toolbar(tx, _STATEMENT, without="currency")
