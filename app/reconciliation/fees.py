@@ -86,9 +86,8 @@ def check_fees(tx: Tx, source: Import, *, since: date = date.min) -> int:
                             import_id, detail, opened_at)
         SELECT 'fee_mismatch', 'line:' || l.id, abs(l.fee_minor - {_EXPECTED}), l.currency, l.gateway,
                coalesce(l.order_id, (SELECT order_id FROM payment WHERE id = l.payment_id)), l.payment_id,
-               l.id,
-               l.import_id, jsonb_build_object('expected_minor', {_EXPECTED}, 'fee_minor', l.fee_minor),
-               %(now)s
+               l.id, l.import_id,
+               jsonb_build_object('expected_minor', {_EXPECTED}, 'fee_minor', l.fee_minor), %(now)s
         FROM {_LINES_WITH_SCHEDULE}
         WHERE l.id BETWEEN %(first)s AND %(last)s AND l.type = 'charge' AND NOT {_AGREES}
           AND {not_yet_raised("fee_mismatch", "'line:' || l.id")}

@@ -36,12 +36,10 @@ def find_overdue(tx: Tx) -> int:
             FROM file GROUP BY gateway
         )
         INSERT INTO ticket (kind, subject, amount_minor, currency, gateway, order_id, payment_id, refund_id,
-                            detail,
-                            opened_at)
+                            detail, opened_at)
         SELECT DISTINCT ON (subject) 'missing_settlement', {_SUBJECT} AS subject, abs(i.amount_minor),
-               i.currency,
-               c.gateway, (SELECT order_id FROM payment WHERE id = i.payment_id), i.payment_id, i.refund_id,
-               jsonb_build_object('item', i.kind), %(now)s
+               i.currency, c.gateway, (SELECT order_id FROM payment WHERE id = i.payment_id),
+               i.payment_id, i.refund_id, jsonb_build_object('item', i.kind), %(now)s
         FROM covered c JOIN open_item i ON coalesce(i.gateway, c.gateway) = c.gateway
         WHERE i.currency = ANY(ARRAY(SELECT currency FROM account WHERE code = 'gateway_receivable'))
           AND i.occurred_at < least(upper(c.span), %(due)s) AND {_DUE_FROM} < %(due)s

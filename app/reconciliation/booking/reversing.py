@@ -11,8 +11,7 @@ def reverse_all(tx: Tx, journal_ids: str, memo: str, /, **params: object) -> Non
         f"""
         WITH reversal AS (
             INSERT INTO journal (key, kind, actor, occurred_at, business_day, memo, gateway, payment_id,
-                                 ticket_id,
-                                 reverses_id)
+                                 ticket_id, reverses_id)
             SELECT 'reversal:' || id, kind, %(actor)s, occurred_at,
                    greatest(business_day, (SELECT closed_through + 1 FROM hold_books())), %(memo)s, gateway,
                    payment_id, ticket_id, id

@@ -61,11 +61,9 @@ def _insert(tx: Tx) -> None:
             FROM new_refund r WHERE p.id = r.payment_id
         )
         INSERT INTO refund (id, payment_id, origin, status, amount_minor, currency, gateway, requested_by,
-                            created_at,
-                            succeeded_at)
+                            created_at, succeeded_at)
         SELECT refund_id, payment_id, 'import', 'succeeded', amount_minor, currency, gateway, %(actor)s,
-               occurred_at,
-               occurred_at
+               occurred_at, occurred_at
         FROM new_refund
         """,
         actor=tx.actor,

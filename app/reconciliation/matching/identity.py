@@ -13,8 +13,8 @@ ORDER_OF_LINE = "coalesce(l.order_id, (SELECT order_id FROM payment WHERE id = l
 
 
 def _other_charge(known: str) -> str:
-    # A refund's or a dispute's own reference may stand in source_ref. Only a prefix shows it to be a
-    # charge's.
+    # A refund's or a dispute's own reference may stand in source_ref.
+    # Only a prefix shows it to be a charge's.
     return f"""(refs_differ(l.charge_ref, {known}.charge_ref) OR refs_differ(l.intent_ref, {known}.intent_ref)
         OR ref_prefix(l.source_ref) <> '' AND refs_differ(l.source_ref, {known}.charge_ref)) IS TRUE"""
 

@@ -80,11 +80,9 @@ def _question_changed_amounts(tx: Tx, source: Import) -> None:
     tx.execute(
         f"""
         INSERT INTO ticket (kind, subject, amount_minor, currency, gateway, order_id, payment_id, line_id,
-                            import_id,
-                            detail, opened_at)
+                            import_id, detail, opened_at)
         SELECT 'gateway_conflict', 'line:' || l.id, abs(l.net_minor), l.currency, l.gateway, l.order_id,
-               l.payment_id,
-               l.id, %(id)s,
+               l.payment_id, l.id, %(id)s,
                jsonb_build_object(
                    'reason', format('Line %%s has other amounts in row %%s of %%s than it was booked with.',
                                     l.line_ref, k.row_number, %(name)s::text),
