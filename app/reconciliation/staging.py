@@ -64,9 +64,10 @@ def load(tx: Tx, name: str, records: Records) -> int:
 def _as_csv(frame: pd.DataFrame) -> tuple[list[str], pa.Buffer]:
     """The columns that hold anything, and their rows."""
     table, text = pa.Table.from_pandas(frame, preserve_index=False), pa.BufferOutputStream()
-    columns = {name: _spelled(table[name]) for name in frame if table[name].null_count < max(1, len(table))}
+    filled = [name for name in table.column_names if table[name].null_count < max(1, len(table))]
+    columns = {name: _spelled(table[name]) for name in filled}
     pyarrow.csv.write_csv(pa.table(columns), text, pyarrow.csv.WriteOptions(include_header=False))
-    return list(columns), text.getvalue()
+    return filled, text.getvalue()
 
 
 def _spelled(values: pa.ChunkedArray) -> pa.ChunkedArray:

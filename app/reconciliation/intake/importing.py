@@ -9,6 +9,7 @@ from app.db import Tx
 from app.reconciliation.exports import ExportSummary, import_payments
 from app.reconciliation.intake import mappings, originals
 from app.reconciliation.intake.choices import Choices
+from app.reconciliation.intake.packing import packing
 from app.reconciliation.readers.reading import read_file
 from app.reconciliation.settlements import SettlementSummary, import_settlement
 
@@ -43,9 +44,9 @@ def import_file(
 ) -> Summary:
     """Books a file that is on disk, and keeps it."""
     watcher = watcher or Watcher()
-    summary = book(tx, path, originals.printable(path.name), choices, watcher, covers)
-    with path.open("rb") as content:
-        file_id = originals.keep(tx, content, name=path.name, source=source, choices=choices)
+    with path.open("rb") as content, packing(content) as packed:
+        summary = book(tx, path, originals.printable(path.name), choices, watcher, covers)
+        file_id = originals.keep(tx, packed.result(), name=path.name, source=source, choices=choices)
     attach(tx, file_id, summary, watcher)
     return summary
 

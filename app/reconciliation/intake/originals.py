@@ -1,24 +1,22 @@
 """Files as they came, kept in PostgreSQL so that every process can reach them."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from tempfile import NamedTemporaryFile
-from typing import IO, Any, Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from app.db import Database, Tx
 from app.reconciliation.intake.choices import Choices
-from app.reconciliation.readers.limits import check_size
+from app.reconciliation.intake.packing import Packed
 from app.refusals import NotFound
 
 Source = Literal["upload", "command", "inbox", "gateway"]
 
-_PIECE_BYTES = 4 * 2**20
 _MAX_NAME_LENGTH = 200
 _COLUMNS = (
     "id, name, source, size_bytes, sha256, received_at, received_by, choices, task_id, import_id, warnings"
@@ -54,35 +52,28 @@ def printable(name: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in name)[-_MAX_NAME_LENGTH:]
 
 
-def keep(tx: Tx, content: IO[bytes], *, name: str, source: Source, choices: Choices) -> int:
+def keep(tx: Tx, packed: Packed, *, name: str, source: Source, choices: Choices) -> int:
     file_id: int = tx.value(
         """
-        INSERT INTO original_file (name, source, received_at, received_by, choices)
-        VALUES (%(name)s, %(source)s, %(now)s, %(actor)s, %(choices)s) RETURNING id
+        INSERT INTO original_file (name, source, received_at, received_by, choices, size_bytes, sha256)
+        VALUES (%(name)s, %(source)s, %(now)s, %(actor)s, %(choices)s, %(size)s, %(sha256)s) RETURNING id
         """,
         name=printable(name),
         source=source,
         now=tx.now,
         actor=tx.actor,
         choices=choices.model_dump_json(),
+        size=packed.size_bytes,
+        sha256=packed.sha256,
     )
-    size, digest = 0, hashlib.sha256()
-    for position, piece in enumerate(iter(lambda: content.read(_PIECE_BYTES), b"")):
-        check_size(size := size + len(piece))
-        digest.update(piece)
+    for position, (size, zstd) in enumerate(packed.pieces()):
         tx.execute(
             "INSERT INTO original_piece VALUES (%(file)s, %(position)s, %(size)s, %(zstd)b)",
             file=file_id,
             position=position,
-            size=len(piece),
-            zstd=pa.compress(piece, "zstd", asbytes=True),
+            size=size,
+            zstd=zstd,
         )
-    tx.execute(
-        "UPDATE original_file SET size_bytes = %(size)s, sha256 = %(sha256)s WHERE id = %(id)s",
-        size=size,
-        sha256=digest.hexdigest(),
-        id=file_id,
-    )
     return file_id
 
 

@@ -11,6 +11,7 @@ from app.db import Tx
 from app.reconciliation.intake import importing, originals
 from app.reconciliation.intake.choices import Choices
 from app.reconciliation.intake.originals import Original
+from app.reconciliation.intake.packing import packing
 from app.reconciliation.readers.survey import Survey, survey
 from app.refusals import Conflict, Invalid, NotFound
 from app.runtime import Runtime
@@ -30,7 +31,8 @@ class NotPreviewed(Conflict):
 
 
 def receive(tx: Tx, content: IO[bytes], name: str, choices: Choices) -> int:
-    file_id = originals.keep(tx, content, name=name, source="upload", choices=choices)
+    with packing(content) as packed:
+        file_id = originals.keep(tx, packed.result(), name=name, source="upload", choices=choices)
     audit.record(tx, "file.uploaded", f"file:{file_id}", name=originals.printable(name))
     request_preview(tx, file_id, choices)
     return file_id

@@ -3,8 +3,8 @@ CREATE TABLE original_file (
     id          bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name        text NOT NULL,
     source      text NOT NULL CHECK (source IN ('upload', 'command', 'inbox', 'gateway')),
-    size_bytes  bigint NOT NULL DEFAULT 0,
-    sha256      identifier NOT NULL DEFAULT '',
+    size_bytes  bigint NOT NULL,
+    sha256      identifier NOT NULL,
     received_at timestamptz NOT NULL,
     received_by text NOT NULL,
     -- How it was read, or is to be: its kind, gateway, mapping and forms.
