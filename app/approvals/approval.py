@@ -19,7 +19,6 @@ class ApprovalNotFound(NotFound):
 @dataclass(frozen=True, slots=True)
 class Approval:
     id: int
-    key: str
     kind: str
     payload: dict[str, Any]
     fingerprint: str

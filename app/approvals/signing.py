@@ -7,16 +7,11 @@ from app.approvals.action import Action
 from app.approvals.approval import Approval, Status, get_approval
 from app.approvals.effect import Effect
 from app.db import Tx
-from app.ids import new_id
 from app.refusals import Conflict
 from app.runtime import Runtime
 
 
 class AlreadyWaiting(Conflict):
-    pass
-
-
-class AlreadySubmitted(Conflict):
     pass
 
 
@@ -28,26 +23,20 @@ class EffectChanged(Conflict):
     pass
 
 
-def submit(tx: Tx, action: Action, *, key: str | None = None, seen: str | None = None) -> Approval:
-    """Performs the action, or leaves it waiting for a second signature. A repeated `key` acts once.
+def submit(tx: Tx, action: Action, *, seen: str | None = None) -> Approval:
+    """Performs the action, or leaves it waiting for a second signature.
 
     `seen` is the digest of the effect that the requester was shown, if they were shown one.
     """
-    key = f"{tx.actor}:{key or new_id('req', tx.now)}"
-    tx.lock(f"approval:{key}")
-    if earlier := tx.first(Approval, "SELECT * FROM approval WHERE key = %(key)s", key=key):
-        if earlier.fingerprint != action.fingerprint:
-            raise AlreadySubmitted(f"This form was already sent, as “{earlier.title}”. Open a new one.")
-        return earlier
     _refuse_twin(tx, action)
     if action.needs_second_signature(tx):
-        waiting = _insert(tx, key, action, action.effect(tx))
+        waiting = _insert(tx, action, action.effect(tx))
         audit.record(
             tx, "approval.requested", f"approval:{waiting.id}", reason=action.reason, title=action.title
         )
         return waiting
     outcome, effect = _carry_out(tx, action, seen)
-    return _decide(tx, _insert(tx, key, action, effect), "performed", outcome=outcome)
+    return _decide(tx, _insert(tx, action, effect), "performed", outcome=outcome)
 
 
 def approve(tx: Tx, approval_id: int, *, seen: str) -> Approval:
@@ -98,17 +87,16 @@ def _lock_waiting(tx: Tx, approval_id: int) -> Approval:
     return approval
 
 
-def _insert(tx: Tx, key: str, action: Action, effect: Effect) -> Approval:
+def _insert(tx: Tx, action: Action, effect: Effect) -> Approval:
     return tx.one(
         Approval,
         """
-        INSERT INTO approval (key, kind, payload, fingerprint, subject, title, effect, status, requested_by,
+        INSERT INTO approval (kind, payload, fingerprint, subject, title, effect, status, requested_by,
                               requested_at)
-        VALUES (%(key)s, %(kind)s, %(payload)s, %(fingerprint)s, %(subject)s, %(title)s, %(effect)s,
+        VALUES (%(kind)s, %(payload)s, %(fingerprint)s, %(subject)s, %(title)s, %(effect)s,
                 'waiting', %(actor)s, %(now)s)
         RETURNING *
         """,
-        key=key,
         kind=action.kind,
         payload=action.model_dump_json(),
         fingerprint=action.fingerprint,

@@ -36,7 +36,7 @@ Work = Callable[[Tx], Done]
 
 def act(work: Work) -> Response:
     """Runs `work` in a transaction as the user. A repeat of the same form gets the first one's answer."""
-    digest = form_key()
+    digest = _form_digest()
     done = context.runtime().db.run(lambda tx: _once(tx, digest, work), context.user().email)
     if done.then:
         done = done.then() or done
@@ -76,7 +76,7 @@ def _answer_with(status: int) -> None:
         return response
 
 
-def form_key() -> str:
+def _form_digest() -> str:
     """Names this request. It covers the values too: a form that is changed and sent again is a new one."""
     if not request.form.get("once"):
         raise IncompleteForm("Part of the form is missing. Reload the page and try again.")

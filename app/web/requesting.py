@@ -10,7 +10,7 @@ from app.approvals import Action, Approval
 from app.db import Tx
 from app.refusals import Refusal
 from app.web import context
-from app.web.actions import Done, accepted, form_key, refuse, submit
+from app.web.actions import Done, accepted, refuse, submit
 from app.web.forms import Form
 from app.web.subjects import subject_url
 
@@ -22,7 +22,7 @@ def review(form: Form, build: Callable[[Tx], Action]) -> ResponseReturnValue | N
     if "edit" in request.form:
         return None
     if "seen" in request.form:
-        return submit(form, lambda tx: request_action(tx, build(tx), seen=request.form["seen"]))
+        return submit(form, lambda tx: _request(tx, build(tx), seen=request.form["seen"]))
     if not accepted(form):
         return None
     try:
@@ -36,8 +36,8 @@ def review(form: Form, build: Callable[[Tx], Action]) -> ResponseReturnValue | N
     return render_template("approvals/review.html", action=action, effect=effect, waits=waits, typed=typed)
 
 
-def request_action(tx: Tx, action: Action, *, seen: str | None = None) -> Done:
-    approval = approvals.submit(tx, action, key=form_key(), seen=seen)
+def _request(tx: Tx, action: Action, *, seen: str) -> Done:
+    approval = approvals.submit(tx, action, seen=seen)
     if approval.is_waiting:
         return Done(
             "Requested. Nothing changes until someone else approves it.", _page(approval), tone="busy"

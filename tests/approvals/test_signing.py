@@ -7,7 +7,7 @@ import pytest
 from app import approvals, ledger
 from app.approvals.actions.manual_journal import ManualJournal
 from app.approvals.actions.reverse_journal import ReverseJournal
-from app.approvals.signing import AlreadyDecided, AlreadySubmitted, AlreadyWaiting, EffectChanged
+from app.approvals.signing import AlreadyDecided, AlreadyWaiting, EffectChanged
 from app.audit.reasons import ReasonRequired
 from app.db import RefusedByDatabase
 from app.refusals import Refusal
@@ -169,15 +169,6 @@ def test_with_the_rule_off_one_person_posts_and_the_log_shows_both(books, db, si
     assert signatures.request(bank_fee()).status == "performed"
     assert books.balances() == POSTED
     assert [action for _, action in trail(db)] == ["setting.changed", "journal.posted", "approval.performed"]
-
-
-def test_a_form_sent_twice_acts_once(books, signatures):
-    signatures.turn_off()
-    results = at_once(lambda _: signatures.request(bank_fee(), key="form"))
-    assert len({result.id for result in results}) == 1
-    with pytest.raises(AlreadySubmitted):
-        signatures.request(bank_fee("13.00 USD"), key="form")
-    assert books.balances() == POSTED
 
 
 def test_every_action_takes_a_reason():

@@ -25,8 +25,8 @@ class Signatures:
         self._approvals = approvals
         self._db = db
 
-    def request(self, action, *, by=REQUESTER, key=None):
-        return self._db.run(lambda tx: self._approvals.submit(tx, action, key=key), by)
+    def request(self, action, *, by=REQUESTER):
+        return self._db.run(lambda tx: self._approvals.submit(tx, action), by)
 
     def look(self, approval):
         return self._db.run(approval.action.effect)

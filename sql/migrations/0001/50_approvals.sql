@@ -1,8 +1,6 @@
 -- A person's request for one action. It is `performed` if it needed no second signature.
 CREATE TABLE approval (
     id           bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    -- From the form that sent it, so that sending the form twice makes one request.
-    key          identifier NOT NULL UNIQUE,
     kind         identifier NOT NULL,
     payload      jsonb NOT NULL,
     -- The same for two requests that differ only in their reason.

@@ -14,7 +14,7 @@ from app.reconciliation.remedies.bulk.funding import funding_warning
 from app.reconciliation.remedies.bulk.selecting import Selection
 from app.tasks.queue import TaskFinished
 from app.web import context, forms
-from app.web.actions import Done, accepted, act, form_key, submit
+from app.web.actions import Done, accepted, act, submit
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, wants_csv
 from app.web.pages.tickets import queue
@@ -96,7 +96,7 @@ def show(bulk_id: int) -> ResponseReturnValue:
 def start(bulk_id: int) -> ResponseReturnValue:
     def work(tx: Tx) -> Done:
         action = RemedyInBulk.of(records.get_bulk_action(tx, bulk_id))
-        if approvals.submit(tx, action, key=form_key()).is_waiting:
+        if approvals.submit(tx, action).is_waiting:
             return Done(
                 "Requested. Nothing changes until someone else approves it.", _url(bulk_id), tone="busy"
             )

@@ -16,9 +16,8 @@ from app.reconciliation.remedies import Remedy, moves
 from app.refusals import Refusal
 from app.runtime import NoGateway
 from app.web import context, forms
-from app.web.actions import Done, form_key, submit
+from app.web.actions import Done, submit
 from app.web.guard import requires
-from app.web.pages.journals.adjusting import ReasonForm
 from app.web.pages.tickets import queue
 from app.web.pages.tickets.evidence import gather
 from app.web.requesting import carried_out, review
@@ -61,7 +60,7 @@ def remedy(ticket_id: int, code: str) -> ResponseReturnValue:
 def take_back(journal_id: int) -> ResponseReturnValue:
     with context.reading() as tx:
         journal = ledger.get_journal(tx, journal_id)
-    form = ReasonForm()
+    form = forms.ReasonForm()
     reviewed = review(form, lambda _: ReverseRemedy(journal_id=journal_id, reason=form.reason.data))
     return reviewed or render_template(
         "journals/correction.html",
@@ -73,7 +72,7 @@ def take_back(journal_id: int) -> ResponseReturnValue:
 
 
 def _request(tx: Tx, action: RemedyTicket, *, seen: str) -> Done:
-    approval = approvals.submit(tx, action, key=form_key(), seen=seen)
+    approval = approvals.submit(tx, action, seen=seen)
     case = remedies.get_case(tx, action.ticket_id)
     next_id = queue.neighbour(tx, case, later=True)
     url = queue.in_queue(next_id) if next_id else queue.in_queue()
