@@ -67,7 +67,8 @@ def list_payments(query: OrderQuery) -> dict[str, object]:
     return {"data": [payment.public() for payment in found], "has_more": False}
 
 
-@blueprint.get("/<payment_id>")
+# A `path`, because an imported payment keeps the shop's own id, which can have slashes in it.
+@blueprint.get("/<path:payment_id>")
 @blueprint.doc(responses=answers(Payment, {200: "The payment.", 404: "There is no such payment."}))
 def get_payment(payment_id: str) -> dict[str, object]:
     """Read a payment"""

@@ -22,7 +22,7 @@ _REFUNDED = {
 }
 
 
-@blueprint.post("/payments/<payment_id>/refunds")
+@blueprint.post("/payments/<path:payment_id>/refunds")
 @blueprint.input(NewRefund, arg_name="body")
 @blueprint.doc(responses=answers(Refund, _REFUNDED))
 def create_refund(payment_id: str, body: NewRefund) -> Response:

@@ -140,3 +140,11 @@ def test_only_a_signed_webhook_is_taken(shop, simulator):
     for wrong in (None, "", "t=1,v1=00", "t=x", "é"):
         assert deliver(wrong, 400) == "unknown"
     assert deliver(delivery.signature, 200) == "captured"
+
+
+def test_an_imported_payment_whose_id_has_slashes_is_read_and_refunded(shop, sales, till):
+    intent = till.pay("10.00 USD")
+    sales.capture("10.00 USD", id="WC/2026/7", intent_ref=intent.ref)
+
+    assert shop.post("/v1/payments/WC%2F2026%2F7/refunds", status=201).json["status"] == "succeeded"
+    assert shop.get("/v1/payments/WC%2F2026%2F7").json["refunded_minor"] == 1000
