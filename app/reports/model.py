@@ -92,8 +92,8 @@ class Report:
         ]
 
 
-def figures(*titles: str) -> list[Column]:
-    return [Column(title, "figure") for title in titles]
+def figures(*titles: str, wide_only: bool = False) -> list[Column]:
+    return [Column(title, "figure", wide_only) for title in titles]
 
 
 def percent(part: int, whole: int) -> Decimal | None:

@@ -82,6 +82,8 @@ def age(moment: datetime) -> str:
 
 
 def relative(moment: datetime) -> str:
+    if abs(moment - g.now) < timedelta(seconds=1):
+        return "in a moment" if moment > g.now else "just now"
     return f"in {age(moment)}" if moment > g.now else f"{age(moment)} ago"
 
 

@@ -111,3 +111,7 @@ def _text_checks(required: bool, max_length: int) -> Sequence[object]:
 
 def _stripped(typed: str | None) -> str:
     return (typed or "").strip()
+
+
+class ReasonForm(Form):
+    reason = paragraph("Reason")

@@ -30,7 +30,7 @@ def test_the_queue_is_oldest_first_and_its_text_stays_text(ops, lose_reply, cloc
     page = signed_in("ops").get("/unknown")
 
     assert "Unknown 2 900,000 VND Oldest 20 min" in page.text
-    assert page.text.index(HOSTILE) < page.text.index("102 Charge 450,000 VND")
+    assert page.text.index(HOSTILE) < page.text.index("102 450,000 VND Charge")
     assert HOSTILE not in page.html
     exported = signed_in("finance").get("/unknown?format=csv").rows
     assert [row["order_id"] for row in exported] == [f"'{HOSTILE}", "102"]
@@ -57,7 +57,8 @@ def test_acknowledging_is_of_the_ticked_rows_and_is_audited(ops, lose_reply, db)
     first, _ = lose_reply("101"), lose_reply("102")
     assert "Tick the rows" in ops.post("/unknown/acknowledge").text
     assert "Acknowledged 1 unknown" in ops.post("/unknown/acknowledge", {"selected": ["1", "99", "x"]}).text
-    assert "101 Charge" not in ops.get("/unknown?acknowledged=no").text
+    assert "Acknowledged by ops@example.com" in ops.get("/unknown").text
+    assert re.findall(r"(10[12]) 450,000 VND", ops.get("/unknown?acknowledged=no").text) == ["102"]
     audited = db.run(
         lambda tx: tx.rows("SELECT actor, subject FROM audit_log WHERE action = 'unknown.acknowledged'")
     )

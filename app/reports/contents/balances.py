@@ -14,7 +14,8 @@ _ACCOUNT = (Column("Account"), Column("Code", "code", wide_only=True))
 _BALANCES = (*_ACCOUNT, Column("Kind", wide_only=True), *figures("Balance"))
 _TRIAL = (
     *_ACCOUNT,
-    *figures("Opening debit", "Opening credit", "Debits", "Credits", "Closing debit", "Closing credit"),
+    *figures("Opening debit", "Opening credit", "Debits", "Credits", wide_only=True),
+    *figures("Closing debit", "Closing credit"),
 )
 
 

@@ -11,9 +11,10 @@ from app.reports.scope import AT_GATEWAY, IN_CURRENCY, Scope
 
 _COLUMNS = (
     Column("Day", "day"),
-    Column("Gateway"),
-    Column("Reference", "code"),
-    *figures("Lines", "Net of lines", "Difference", "Paid out"),
+    Column("Gateway", wide_only=True),
+    Column("Reference", "code", wide_only=True),
+    *figures("Lines", "Net of lines", "Difference", wide_only=True),
+    *figures("Paid out"),
     Column("Status"),
 )
 

@@ -17,8 +17,8 @@ PAGE_ROWS = 50
 _COLUMNS = (
     Column("Day", "day"),
     Column("Journal", "code"),
-    Column("Description"),
-    Column("Source", "code"),
+    Column("Description", wide_only=True),
+    Column("Source", "code", wide_only=True),
     *figures("Debit", "Credit", "Balance"),
 )
 

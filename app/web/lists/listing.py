@@ -4,14 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from flask import Response, render_template, request, stream_with_context
+from flask import Response, render_template, request
 
 from app import audit
 from app.access import Permission
 from app.db import Tx
 from app.refusals import Invalid
+from app.reports.exporting import Chunks
 from app.reports.spreadsheet import csv_chunks
 from app.web import context, guard
+from app.web.downloads import download
 from app.web.lists.columns import Column
 from app.web.lists.filters import Filter
 from app.web.navigation import here
@@ -20,8 +22,6 @@ PAGE_ROWS = 50
 # A query that joins several parts, each with an index of its own, ends each with this. It is given the page's
 # conditions, order and limit, so that no part is read beyond one page.
 PAGE_OF_PART = "/* page */"
-# Without it, Excel reads UTF-8 as the machine's old code page.
-_BYTE_ORDER_MARK = "\ufeff"
 
 
 class UnreadableListAddress(Invalid):
@@ -121,16 +121,14 @@ class Listing:
             # Once the file has begun, it is too late to refuse a value that does not fit the query.
             tx.execute(query, **params, **values)
             audit.record(tx, "list.exported", f"list:{self.name}", address=here(format=None))
-        response = Response(stream_with_context(self._csv(params)), mimetype="text/csv")
-        response.headers.set("Content-Disposition", "attachment", filename=f"{self.name}.csv")
-        return response
+        return download(self._csv(params), f"{self.name}.csv")
 
-    def _csv(self, params: Mapping[str, object]) -> Iterator[str]:
+    def _csv(self, params: Mapping[str, object]) -> Chunks:
         columns = [column for column in self.columns if column.only != "page"]
         header = [column.name.removesuffix("_minor") for column in columns]
-        yield _BYTE_ORDER_MARK
         with context.reading() as tx:
-            yield from csv_chunks(header, ([c.read(row) for c in columns] for row in self.rows(tx, **params)))
+            rows = ([column.read(row) for column in columns] for row in self.rows(tx, **params))
+            yield from map(str.encode, csv_chunks(header, rows))
 
     def _order(self) -> list[str]:
         first = self.current_sort.removeprefix("-")

@@ -17,7 +17,6 @@ from app.web import context, formats, forms
 from app.web.actions import Done, act
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, wants_csv
-from app.web.navigation import payment_url
 from app.web.requesting import review
 
 blueprint = Blueprint("unknown", __name__, url_prefix="/unknown")
@@ -33,16 +32,18 @@ QUEUE = Listing(
     f"SELECT queue.*, order_id FROM ({unknowns.QUEUE}) queue JOIN payment ON payment.id = payment_id",
     columns=[
         Column("created_at", "Age", "age", sortable=True),
-        Column("order_id", "Order", link=lambda row: payment_url(row.payment_id)),
+        Column("order_id", "Order", "custom"),
         Column("kind", "Call", "word", wide_only=True),
         Column("amount_minor", "Amount", "amount", sortable=True, wide_only=True),
         Column("attempts", "Attempts", "number", sortable=True, wide_only=True),
         Column("last_error", "Last error", "custom", wide_only=True),
         Column("next_check_at", "Next check", "custom", wide_only=True),
         Column("key_expires_at", "Key life", "custom", value=_key_expiry, wide_only=True),
-        Column("acknowledged_by", "Acknowledged", "custom", wide_only=True),
         Column("actions", "", "custom", value=lambda _: None, only="page"),
-        *(Column(name, name, only="csv") for name in ("currency", "payment_id", "refund_id")),
+        *(
+            Column(name, name, only="csv")
+            for name in ("acknowledged_by", "currency", "payment_id", "refund_id")
+        ),
     ],
     filters=[
         choice("kind", "Call", ["charge", "capture", "cancel", "refund"]),

@@ -23,10 +23,6 @@ from app.web.requesting import review
 blueprint = Blueprint("adjusting", __name__)
 
 
-class ReasonForm(forms.Form):
-    reason = forms.paragraph("Reason")
-
-
 @blueprint.route("/new", methods=["GET", "POST"])
 @requires(Permission.REQUEST_JOURNAL)
 def new() -> ResponseReturnValue:
@@ -60,7 +56,7 @@ def correct(journal_id: int) -> ResponseReturnValue:
 def reverse(journal_id: int) -> ResponseReturnValue:
     with reading() as tx:
         journal = ledger.get_journal(tx, journal_id)
-    form = ReasonForm()
+    form = forms.ReasonForm()
     return review(
         form, lambda _: ReverseJournal(journal_id=journal_id, reason=form.reason.data)
     ) or render_template(

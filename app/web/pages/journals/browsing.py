@@ -50,7 +50,7 @@ JOURNALS = Listing(
     columns=[
         Column("id", "Journal", link=lambda row: f"/journals/{row.id}"),
         Column("business_day", "Day", "day", sortable=True),
-        Column("kind", "Kind", "word"),
+        Column("kind", "Kind", "word", wide_only=True),
         Column("about", "About", value=_about, only="page", wide_only=True),
         Column("actor", "By", wide_only=True),
         Column("status", "Status", "status", wide_only=True),

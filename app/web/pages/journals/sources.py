@@ -13,7 +13,6 @@ from app.refusals import NotFound
 from app.web import forms
 from app.web.context import reading
 from app.web.guard import requires
-from app.web.pages.journals.adjusting import ReasonForm
 from app.web.requesting import review
 
 blueprint = Blueprint("sources", __name__)
@@ -62,7 +61,7 @@ def correct_payment(journal_id: int) -> ResponseReturnValue:
 def unmatch(journal_id: int, line_id: int) -> ResponseReturnValue:
     with reading() as tx:
         journal, line = ledger.get_journal(tx, journal_id), lines.get_line(tx, line_id)
-    form = ReasonForm()
+    form = forms.ReasonForm()
     return review(form, lambda _: UnmatchLine(line_id=line_id, reason=form.reason.data)) or render_template(
         "journals/correction.html",
         form=form,

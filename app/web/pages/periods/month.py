@@ -33,10 +33,6 @@ class CloseForm(forms.Form):
     reason = forms.paragraph("Reason for closing over open items", required=False)
 
 
-class ReopenForm(forms.Form):
-    reason = forms.paragraph("Reason")
-
-
 @blueprint.get("/<month>")
 @requires(Permission.READ)
 def show(month: str) -> str:
@@ -94,7 +90,7 @@ def close(month: str) -> ResponseReturnValue:
 @blueprint.route("/<month>/reopen", methods=["GET", "POST"])
 @requires(Permission.KEEP_BOOKS)
 def reopen(month: str) -> ResponseReturnValue:
-    form, period = ReopenForm(), Month.parse(month)
+    form, period = forms.ReasonForm(), Month.parse(month)
     reviewed = review(form, lambda _: ReopenPeriod(month=period, reason=form.reason.data))
     return reviewed or render_template("periods/reopen.html", form=form, month=period)
 

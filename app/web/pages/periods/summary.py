@@ -14,8 +14,22 @@ from app.web import forms
 from app.web.actions import Done, act, submit
 from app.web.context import calendar, reading
 from app.web.guard import requires
+from app.web.lists import Column, Listing, wants_csv
 
 blueprint = Blueprint("summary", __name__)
+
+_MONTHS = Listing(
+    "periods",
+    """
+    SELECT to_char(day, 'YYYY-MM') AS month, closed_by, closed_at, reason, seal,
+           CASE WHEN id IS NULL THEN 'open' WHEN seal IS NULL THEN 'closed' ELSE 'sealed' END AS status
+    FROM unnest(%(first_days)s::date[]) day
+    LEFT JOIN standing_close ON day <= last_day AND (day > after_day) IS NOT FALSE
+    """,
+    columns=[Column(name, name) for name in ("month", "status", "closed_by", "closed_at", "reason", "seal")],
+    sort="-month",
+    key=("month",),
+)
 
 
 class StartForm(forms.Form):
@@ -27,9 +41,11 @@ class StartForm(forms.Form):
 
 @blueprint.get("")
 @requires(Permission.READ)
-def index() -> str:
+def index() -> ResponseReturnValue:
     with reading() as tx:
         listed, closes, verification = months(tx), standing_closes(tx), last_verification(tx)
+    if wants_csv():
+        return _MONTHS.export(first_days=[month.first_day for month in listed])
     rows = [(month, next((c for c in closes if c.last_day >= month.last_day), None)) for month in listed]
     return render_template("periods/index.html", rows=rows, verification=verification)
 

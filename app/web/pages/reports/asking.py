@@ -10,22 +10,16 @@ from app.access import Permission
 from app.db import Tx
 from app.refusals import Invalid
 from app.reports.catalog import Definition
-from app.reports.exporting import Chunks, export_report, file_name
+from app.reports.exporting import export_report, file_name
 from app.reports.scope import Scope
 from app.reports.writers.capping import capped, cut_message
 from app.web import context, guard
+from app.web.downloads import download
 from app.web.forms import read_day
-from app.web.lists import Filter, choice
+from app.web.lists import Filter, choice, currencies
 from app.web.navigation import here
 
 MAX_PAGE_ROWS = 400
-_MEDIA_TYPES = {
-    "csv": "text/csv",
-    "journal": "text/plain",
-    "pdf": "application/pdf",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
-_BYTE_ORDER_MARK = "\ufeff".encode()
 
 
 class UnknownFormat(Invalid):
@@ -74,22 +68,6 @@ def download_report(definition: Definition, scope: Scope) -> Response:
     return download(chunks, file_name(definition.name, scope, form))
 
 
-def download(chunks: Chunks, name: str) -> Response:
-    extension = name.rpartition(".")[2]
-
-    def body() -> Chunks:
-        if extension == "csv":
-            # Without it, Excel reads UTF-8 as the machine's old code page.
-            yield _BYTE_ORDER_MARK
-        yield from chunks
-
-    response = Response(body(), mimetype=_MEDIA_TYPES[extension])
-    response.headers.set("Content-Disposition", "attachment", filename=name)
-    # A download that is abandoned must give its connection back.
-    response.call_on_close(chunks.close)
-    return response
-
-
 def _filters(definition: Definition) -> dict[str, Filter]:
     """By the part of the scope that each one gives."""
     last = "To" if "since" in definition.takes else "As of"
@@ -100,10 +78,6 @@ def _filters(definition: Definition) -> dict[str, Filter]:
         "gateway": choice("gateway", "Gateway", _gateways),
     }
     return {part: each for part, each in filters.items() if part in definition.takes}
-
-
-def currencies(tx: Tx) -> list[str]:
-    return tx.column("SELECT DISTINCT currency FROM used_account ORDER BY 1")
 
 
 def _gateways(tx: Tx) -> dict[str, str]:

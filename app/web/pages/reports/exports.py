@@ -14,9 +14,11 @@ from app.reports.ledger_export import export_ledger
 from app.reports.ledger_export.account_numbers import MAX_LENGTH, account_numbers, set_account_numbers
 from app.web import context, formats
 from app.web.actions import Done, submit
+from app.web.downloads import download
 from app.web.forms import Form
 from app.web.guard import requires
-from app.web.pages.reports.asking import asked_scope, currencies, download
+from app.web.lists import currencies
+from app.web.pages.reports.asking import asked_scope
 
 blueprint = Blueprint("exports", __name__)
 

@@ -9,9 +9,8 @@ from app.access import Permission
 from app.reports.contents.item_sources import source
 from app.web.forms import read_day
 from app.web.guard import requires
-from app.web.lists import PAGE_OF_PART, Column, Filter, Listing, choice, moments
+from app.web.lists import PAGE_OF_PART, Column, Filter, Listing, choice, currencies, moments
 from app.web.navigation import payment_url
-from app.web.pages.reports.asking import currencies
 
 blueprint = Blueprint("open_items", __name__)
 
@@ -22,7 +21,7 @@ _ITEMS = Listing(
         Column("payment_id", "Payment", "code", link=lambda row: payment_url(row.payment_id)),
         Column("kind", "Kind", "word"),
         Column("refund_id", "Refund", "code", wide_only=True),
-        Column("occurred_at", "Since", "time", sortable=True),
+        Column("occurred_at", "Since", "time", sortable=True, wide_only=True),
         Column("amount_minor", "Amount", "amount"),
         Column("currency", "Currency", only="csv"),
     ],

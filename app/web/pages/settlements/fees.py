@@ -14,8 +14,20 @@ from app.reconciliation.readers.records import gateway_name
 from app.web import context, formats, forms
 from app.web.actions import Done, submit
 from app.web.guard import requires
+from app.web.lists import Column, Listing, wants_csv
 
 blueprint = Blueprint("fees", __name__, url_prefix="/settlements/fees")
+
+_SCHEDULES = Listing(
+    "fee_schedules",
+    "SELECT * FROM fee_schedule",
+    columns=[
+        *(Column(name, name) for name in ("currency", "gateway", "since", "percent")),
+        *(Column(name, name, "amount") for name in ("fixed_minor", "tolerance_minor")),
+    ],
+    sort="currency",
+    key=("gateway", "since"),
+)
 
 
 class FeeForm(forms.Form):
@@ -51,8 +63,8 @@ class FeeForm(forms.Form):
 
 @blueprint.get("")
 @requires(Permission.READ)
-def index() -> str:
-    return _page(FeeForm())
+def index() -> ResponseReturnValue:
+    return _SCHEDULES.export() if wants_csv() else _page(FeeForm())
 
 
 @blueprint.post("")

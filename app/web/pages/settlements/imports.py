@@ -21,10 +21,6 @@ blueprint = Blueprint("imports", __name__, url_prefix="/settlements/<int:import_
 _JOURNALS_SHOWN = 12
 
 
-class UndoForm(forms.Form):
-    reason = forms.paragraph("Reason")
-
-
 @blueprint.get("")
 @requires(Permission.READ)
 def show(import_id: int) -> ResponseReturnValue:
@@ -58,7 +54,7 @@ def original(import_id: int) -> Response:
 @blueprint.route("/undo", methods=["GET", "POST"])
 @requires(Permission.IMPORT)
 def undo(import_id: int) -> ResponseReturnValue:
-    form = UndoForm()
+    form = forms.ReasonForm()
 
     with context.reading() as tx:
         taken = imports.get_import(tx, import_id)

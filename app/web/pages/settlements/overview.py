@@ -45,7 +45,7 @@ IMPORTS = Listing(
         Column("matchable", "Could match", "number", only="csv"),
         Column("open_tickets", "Open tickets", "number", link=lambda row: _tickets_url(row)),
         Column("tie_out", "Tie-out", "status", value=lambda row: _tie_out(row)),
-        Column("imported_at", "Imported", "time", wide_only=True),
+        Column("imported_at", "Imported", "day", wide_only=True),
         Column("imported_by", "By", only="csv"),
     ],
     filters=[

@@ -13,7 +13,7 @@ from app.db import Tx
 from app.reconciliation.remedies import CASES, Case, situation_of
 from app.tickets import Kind
 from app.web import context
-from app.web.lists import Column, Filter, Listing, choice, moments, text
+from app.web.lists import Column, Filter, Listing, choice, currencies, moments, text
 from app.web.navigation import here
 from app.web.pages.overview.figures import AGES, Age
 
@@ -29,10 +29,6 @@ def owners(tx: Tx) -> list[str]:
 def _owner_labels(tx: Tx) -> dict[str, str]:
     me = context.user().email
     return {me: "Me", _NOBODY: "Nobody"} | {email: email for email in owners(tx) if email != me}
-
-
-def _currencies(tx: Tx) -> list[str]:
-    return tx.column("SELECT DISTINCT currency FROM used_account ORDER BY 1")
 
 
 def _why(row: Any) -> str:
@@ -59,7 +55,7 @@ TICKETS = Listing(
     filters=[
         choice("status", "Status", _STATUSES.keys(), where=_STATUSES, default="open"),
         choice("kind", "Kind", get_args(Kind)),
-        choice("currency", "Currency", _currencies),
+        choice("currency", "Currency", currencies),
         choice("owner", "Owner", _owner_labels, where=_OWNED_BY),
         text("order", "Order", where="order_id = %(order)s"),
         Filter("import", "Import", "import_id = %(import)s", input_type="number"),
