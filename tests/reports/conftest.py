@@ -1,6 +1,3 @@
-import shutil
-import subprocess
-
 import pytest
 
 PAYMENTS = """\
@@ -36,16 +33,3 @@ def report(trueup):
         return [" ".join(line.split()) for line in trueup("report", *arguments).stdout.splitlines()]
 
     return lines
-
-
-@pytest.fixture
-def pdf_pages():
-    """The words on each page of a PDF, with single spaces."""
-    if not shutil.which("pdftotext"):
-        pytest.skip("Poppler is not installed.")
-
-    def read(data):
-        text = subprocess.run(["pdftotext", "-layout", "-", "-"], input=data, capture_output=True, check=True)
-        return [" ".join(page.split()) for page in text.stdout.decode().split("\f")[:-1]]
-
-    return read

@@ -4,17 +4,30 @@ import shutil
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 AXE = Path(__file__).parent / "vendor" / "axe.min.js"
 WIDE = {"width": 1440, "height": 900}
 NARROW = {"width": 390, "height": 844}
-THEMES = ("light", "dark")
 # Generous, because the machine may be running other tests.
 TIMEOUT_MS = 20_000
 # No name resolves, so neither a page nor Chromium itself can reach anything but the test's own server.
 OFFLINE = ("--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+# Only colours differ between the themes, and the sidebar is the same on every page. A rule whose findings are
+# never serious is not run.
+_SERIOUS_VIOLATIONS = """async ({coloursOnly, withSidebar}) => {
+    const rules = axe._audit.rules
+        .filter(rule => rule.enabled && !rule.tags.includes("experimental"))
+        .filter(rule => ["serious", "critical"].includes(rule.impact))
+        .map(rule => rule.id);
+    const {violations} = await axe.run({exclude: withSidebar ? [] : ["#sidebar"]}, {
+        runOnly: coloursOnly ? ["color-contrast"] : rules,
+        resultTypes: ["violations"], selectors: false, preload: false,
+    });
+    return violations.map(({id, nodes}) => [id, nodes.slice(0, 3).map(node => node.html)]);
+}"""
 
 
 class Browser:
@@ -55,30 +68,17 @@ class Browser:
         self.errors.remove(next(error for error in self.errors if f"status of {status}" in error))
 
     def assert_accessible(self):
-        """axe-core finds nothing serious, in either theme."""
+        """axe-core finds nothing serious in either theme."""
         self.page.evaluate(AXE.read_text())
-        for theme, rules in zip(THEMES, ({}, {"runOnly": ["color-contrast"]}), strict=True):
+        for theme, colours_only in (("light", False), ("dark", True)):
             self.page.emulate_media(color_scheme=theme)
-            found = self.page.evaluate("rules => axe.run({...rules, resultTypes: ['violations']})", rules)
-            serious = [
-                (violation["id"], [node["html"] for node in violation["nodes"][:3]])
-                for violation in found["violations"]
-                if violation["impact"] in ("serious", "critical")
-            ]
-            assert not serious, f"{self.page.url} in {theme}: {serious}"
+            options = {"coloursOnly": colours_only, "withSidebar": urlsplit(self.page.url).path == "/"}
+            assert self.page.evaluate(_SERIOUS_VIOLATIONS, options) == [], f"{self.page.url} in {theme}"
         self.page.emulate_media(color_scheme="light")
 
     def assert_fits_a_phone(self):
         self.page.set_viewport_size(NARROW)
         assert self.page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"], self.page.url
-        self.page.set_viewport_size(WIDE)
-
-    def screenshot(self, path, *, theme="light", narrow=False):
-        self.page.emulate_media(color_scheme=theme)
-        self.page.set_viewport_size(NARROW if narrow else WIDE)
-        # Hiding the caret would take an inline style, which the pages' policy refuses.
-        self.page.screenshot(path=path, full_page=True, caret="initial")
-        self.page.emulate_media(color_scheme="light")
         self.page.set_viewport_size(WIDE)
 
 

@@ -43,7 +43,6 @@ def test_two_users_correct_a_journal_close_the_month_and_download_the_pack(
     fill_line(page, 3, "Write-offs", debit="5")
     expect(page.locator("#difference")).to_contain_text("Balanced at 125.00 USD")
     page.get_by_label("Date").fill("2026-11-30")
-    browser.assert_accessible()
     request_approval(page, "The bank’s November charges")
     wrong = approve(browser, "Post a journal of 125.00 USD").locator('main a[href^="/journals/"]')
 
@@ -64,7 +63,6 @@ def test_two_users_correct_a_journal_close_the_month_and_download_the_pack(
     page.get_by_label("Closing balance at stripe in USD").fill("48.00")
     page.get_by_role("button", name="Save balances").click()
     expect(page.get_by_text("Everything is in order")).to_be_visible()
-    browser.assert_accessible()
     page.get_by_role("button", name="Close month").click()
     browser.confirm()
     expect(page.get_by_text("Sealed", exact=True)).to_be_visible()

@@ -16,8 +16,6 @@ def test_ops_work_through_an_outage(browser, lose_reply, paying_runtime, clock, 
 
     page.goto("/unknown")
     expect(alert).to_be_visible()
-    browser.assert_accessible()
-    browser.assert_fits_a_phone()
 
     rows.filter(has=page.get_by_role("link", name="101", exact=True)).get_by_text("Check now").click()
     expect(rows).to_have_count(2)
@@ -33,7 +31,6 @@ def test_ops_work_through_an_outage(browser, lose_reply, paying_runtime, clock, 
     rows.first.get_by_role("link", name="Settle").click()
     page.get_by_label("What happened").select_option("The customer was charged")
     page.get_by_label("Evidence").fill("Stripe's dashboard shows it as paid")
-    browser.assert_accessible()
     page.get_by_role("button", name="Review").click()
     page.get_by_role("button", name="Request approval").click()
     expect(page.get_by_text("Nothing changes until someone else approves it")).to_be_visible()
@@ -49,11 +46,9 @@ def test_ops_work_through_an_outage(browser, lose_reply, paying_runtime, clock, 
     trueup("jobs", "run", "outbox")
     db.run(lambda tx: tx.execute("UPDATE delivery SET next_attempt_at = NULL, dead_at = %(now)s", now=tx.now))
     page.goto("/events")
-    browser.assert_accessible()
     page.get_by_role("button", name="Replay all dead").click()
     expect(page.get_by_text("will be sent again")).to_be_visible()
 
     page.goto("/jobs")
     page.locator("#job-outbox").get_by_role("button", name="Run now").click()
     expect(page.locator("#job-outbox")).to_contain_text("Queued")
-    browser.assert_accessible()

@@ -100,18 +100,6 @@ def test_a_confirmation_can_be_declined(browser, user_with_role):
     expect(page.get_by_role("button", name="Enable")).to_be_visible()
 
 
-def test_the_pages_are_accessible_and_fit_a_phone(browser, sales):
-    sales.capture("450,000 VND", order_id="101", customer="an@example.com")
-    sales.refund(sales.capture("450,000 VND", order_id="101", was="failed"), "1,000 VND")
-    browser.page.goto("/login")
-    browser.assert_accessible()
-    page = browser.sign_in("admin")
-    for path in ("/", "/payments", "/payments/p2", "/search?q=101", "/users/new", "/keys", "/settings"):
-        page.goto(path)
-        browser.assert_accessible()
-        browser.assert_fits_a_phone()
-
-
 def test_the_first_visit_suggests_the_browsers_time_zone(browser):
     page = browser.sign_in("finance")
     devtools = page.context.new_cdp_session(page)

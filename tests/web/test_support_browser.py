@@ -39,7 +39,6 @@ def test_support_answers_a_customer_and_refunds_part_of_their_payment(
     page.get_by_role("link", name="Refund", exact=True).click()
     page.get_by_label("Amount").fill("30")
     page.get_by_label("Reason").fill("Broken mug")
-    browser.assert_accessible()
     page.get_by_role("button", name="Review refund").click()
     page.get_by_role("button", name="Confirm").click()
 

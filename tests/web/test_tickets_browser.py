@@ -9,11 +9,6 @@ from tests.web.test_close_browser import approve, fill_line, request_approval
 pytestmark = pytest.mark.usefixtures("patient_gateway")
 
 
-def check_the_page(browser):
-    browser.assert_accessible()
-    browser.assert_fits_a_phone()
-
-
 def test_finance_refunds_a_duplicate_posts_a_journal_reverses_it_and_downloads_the_trial_balance(
     afternoon, simulator, books, browser, user_with_role
 ):
@@ -21,12 +16,9 @@ def test_finance_refunds_a_duplicate_posts_a_journal_reverses_it_and_downloads_t
     user_with_role("finance", APPROVER)
     page = browser.sign_in("finance", REQUESTER)
     page.get_by_role("link", name="Tickets").click()
-    check_the_page(browser)
     page.get_by_role("link", name="Duplicate charge").last.click()
-    check_the_page(browser)
     page.get_by_role("link", name="Refund", exact=True).click()
     expect(page.get_by_role("group", name="Entries")).to_contain_text("Owed to customers")
-    check_the_page(browser)
     page.get_by_role("button", name="Request approval").click()
     expect(page.get_by_text("It waits for a second signature")).to_be_visible()
     assert simulator.record.all("refund") == []
@@ -64,7 +56,6 @@ def test_a_bulk_refund_from_the_queue(afternoon, desk, simulator, browser, user_
     page.get_by_role("button", name="Act on all that match").click()
     page.get_by_role("radio", name="Refund Checks").check()
     page.get_by_label("Reason").fill("The old checkout charged twice")
-    check_the_page(browser)
     page.get_by_role("button", name="Review").click()
     expect(page.get_by_text("The gateway’s balance may not fund these")).to_be_visible()
     page.get_by_role("button", name="Request approval").click()
@@ -75,5 +66,4 @@ def test_a_bulk_refund_from_the_queue(afternoon, desk, simulator, browser, user_
     desk.run_bulk_actions()
     browser.refresh()
     expect(page.locator(".stat")).to_have_text("Done 5")
-    check_the_page(browser)
     assert len(simulator.record.all("refund")) == 5

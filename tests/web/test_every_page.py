@@ -1,0 +1,82 @@
+"""What holds for every page in the URL map."""
+
+import html
+import re
+
+import pytest
+
+from app.access import ROLES
+from tests.support.installation import plain_pages
+
+# The lists that users' scripts may fetch.
+LISTS = """
+    /unknown /payments /refunds /accounts /journals /trial-balance /settlements /settlements/fees /tickets
+    /approvals /periods /jobs /audit /users
+""".split()  # noqa: SIM905
+_LINK = re.compile(r'<a\b[^>]* href="(/[^"#]*)')
+_FORM = re.compile(r'<form method="post"(?: action="([^"]*)")?(.*?)</form>', re.DOTALL)
+
+
+@pytest.mark.timeout(600)
+def test_every_page_is_accessible_fits_a_phone_and_logs_no_error(installation, browser):
+    def check():
+        browser.assert_accessible()
+        browser.assert_fits_a_phone()
+
+    browser.page.goto("/login")
+    check()
+    page = browser.sign_in("admin")
+    # Signing in again would only lead to the overview.
+    for address in (*(each for each in installation.pages if each != "/login"), "/docs"):
+        assert page.goto(address).ok, address
+        check()
+
+    page.goto("/payments/none")
+    browser.expect_status(404)
+    check()
+
+    page.goto(f"/journals/{installation.ids['manual']}/reverse")
+    page.get_by_label("Reason").fill("A second look")
+    page.get_by_role("button", name="Review").click()
+    page.get_by_role("button", name="Request approval").wait_for()
+    check()
+
+
+def test_an_empty_installation_has_every_page(signed_in, web_app):
+    admin = signed_in("admin")
+    for address in plain_pages(web_app):
+        admin.get(address)
+
+
+def test_every_list_comes_as_csv(november, close, signed_in):
+    close("2026-11")
+    admin = signed_in("admin")
+    admin.post("/settlements/fees", {"currency": "USD", "percent": "2.9", "fixed": "0.30"})
+    exports = {path: admin.get(f"{path}?format=csv") for path in LISTS}
+
+    assert [path for path, export in exports.items() if export.response.mimetype != "text/csv"] == []
+    months = [(row["month"], row["status"]) for row in exports["/periods"].rows]
+    assert months == [("2026-12", "open"), ("2026-11", "sealed")]
+    assert [(row["percent"], row["fixed"]) for row in exports["/settlements/fees"].rows] == [("2.9", "0.30")]
+
+
+def test_no_role_is_shown_a_link_or_a_form_that_it_would_be_refused(installation, signed_in):
+    app = installation.app
+    routes = app.url_map.bind("localhost")
+
+    def may(role, method, address):
+        endpoint, _ = routes.match(html.unescape(address).partition("?")[0], method)
+        admission = getattr(app.view_functions[endpoint], "admission", None)
+        return admission is None or admission.permission in ROLES[role]
+
+    refused = []
+    for role in ("support", "ops", "auditor", "finance"):
+        visitor = signed_in(role)
+        for address in (each for each in installation.pages if may(role, "GET", each)):
+            page = visitor.get(address).html
+            offered = [("GET", link) for link in _LINK.findall(page) if link != "/docs"]
+            offered += [
+                ("POST", action or address) for action, form in _FORM.findall(page) if "<button" in form
+            ]
+            refused += [(role, address, offer) for offer in offered if not may(role, *offer)]
+    assert refused == []
