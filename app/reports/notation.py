@@ -30,11 +30,15 @@ class Notation:
             case int():
                 return self._number(value, 0)
             case datetime():
-                local = value.astimezone(self.zone)
-                name = str(local.tzname())
-                return f"{self.show(local.date())}, {local:%H:%M} {name if name.isalpha() else f'UTC{name}'}"
+                return f"{self.show(value.astimezone(self.zone).date())}, {self.clock(value)}"
             case date():
                 return dates.format_date(value, "medium", self.locale)
+
+    def clock(self, moment: datetime, *, seconds: bool = False) -> str:
+        """`14:05 CET`, or `14:05 UTC+07` where the zone has no name."""
+        local = moment.astimezone(self.zone)
+        name = str(local.tzname())
+        return f"{local:{'%H:%M:%S' if seconds else '%H:%M'}} {name if name.isalpha() else f'UTC{name}'}"
 
     def _number(self, value: Decimal | int, decimals: int) -> str:
         grouping = self.locale.decimal_formats[None].pattern.partition(".")[0]

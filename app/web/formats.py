@@ -1,4 +1,4 @@
-"""Numbers and times as people read them: in the chosen locale, and in the books' time zone."""
+"""Numbers and times for pages: the reports' notation, and the shorter forms that only pages use."""
 
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -16,7 +16,7 @@ _UNITS_S = (("d", 86_400), ("h", 3_600), ("min", 60), ("s", 1))
 
 def figure(amount: Money) -> str:
     """Without its currency's code, and with all of its currency's decimals."""
-    return _notation().show(amount)
+    return notation().show(amount)
 
 
 def money(amount: Money) -> str:
@@ -42,7 +42,7 @@ def count(value: int, singular: str, plural: str | None = None) -> str:
 
 
 def day(value: date) -> str:
-    return _notation().show(context.calendar().day_of(value) if isinstance(value, datetime) else value)
+    return notation().show(context.calendar().day_of(value) if isinstance(value, datetime) else value)
 
 
 def short_day(value: date) -> str:
@@ -54,9 +54,7 @@ def month(value: date) -> str:
 
 
 def clock(moment: datetime, *, seconds: bool = False) -> str:
-    local = moment.astimezone(context.calendar().zone)
-    zone = str(local.tzname())
-    return f"{local:{'%H:%M:%S' if seconds else '%H:%M'}} {zone if zone[0].isalpha() else f'UTC{zone}'}"
+    return notation().clock(moment, seconds=seconds)
 
 
 def when(moment: datetime, *, seconds: bool = False) -> str:
@@ -87,7 +85,7 @@ def relative(moment: datetime) -> str:
     return f"in {age(moment)}" if moment > g.now else f"{age(moment)} ago"
 
 
-def _notation() -> Notation:
+def notation() -> Notation:
     return Notation(_locale(), context.calendar().zone)
 
 

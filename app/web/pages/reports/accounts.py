@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 
-from babel import Locale
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
@@ -13,8 +12,8 @@ from app.refusals import Invalid
 from app.reports.catalog import REPORTS, period
 from app.reports.contents.entries import Place, accounts
 from app.reports.contents.statement import statement_page
-from app.reports.notation import Notation
-from app.web.context import calendar, current_preferences, reading
+from app.web import formats
+from app.web.context import reading
 from app.web.forms import read_day
 from app.web.guard import requires
 from app.web.navigation import here
@@ -47,7 +46,7 @@ def show(code: str) -> ResponseReturnValue:
         account = next((each for each in used if scope.has(each.currency)), None)
         page = account and statement_page(tx, account, scope, _place(), backwards="before" in request.args)
         tools = toolbar(tx, _STATEMENT, without="currency")
-    notation = Notation(Locale.parse(current_preferences().locale), calendar().zone)
+    notation = formats.notation()
     return render_template(
         "reports/statement.html",
         name=name,
