@@ -7,9 +7,10 @@ from typing import Any
 from babel.numbers import get_decimal_symbol
 from flask_wtf import FlaskForm
 from wtforms import Field, StringField, TextAreaField
-from wtforms.validators import DataRequired, InputRequired, Length, Optional
+from wtforms.validators import DataRequired, InputRequired, Length, Optional, ValidationError
 from wtforms.widgets import DateInput, TextInput
 
+from app.cards import holds_card_number
 from app.money import Money, parse_amount
 from app.refusals import Invalid, Refusal
 from app.web import context, formats
@@ -34,8 +35,15 @@ def line(label: str, *, required: bool = True, max_length: int = MAX_LINE_LENGTH
     return StringField(label, _text_checks(required, max_length), filters=[_stripped], **options)
 
 
+def sentence(label: str, *, required: bool = True, max_length: int = MAX_LINE_LENGTH, **options: Any) -> Any:
+    """One line in a person's own words. A name or an id, which may look like anything, is a `line`."""
+    checks = [*_text_checks(required, max_length), _has_no_card_number]
+    return StringField(label, checks, filters=[_stripped], **options)
+
+
 def paragraph(label: str, *, required: bool = True, **options: Any) -> Any:
-    return TextAreaField(label, _text_checks(required, MAX_PARAGRAPH_LENGTH), filters=[_stripped], **options)
+    checks = [*_text_checks(required, MAX_PARAGRAPH_LENGTH), _has_no_card_number]
+    return TextAreaField(label, checks, filters=[_stripped], **options)
 
 
 def read_day(typed: str) -> date:
@@ -107,6 +115,12 @@ class AmountField(_TypedField):
 def _text_checks(required: bool, max_length: int) -> Sequence[object]:
     presence = DataRequired("Fill this in.") if required else Optional()
     return [presence, Length(max=max_length, message=f"Use at most {max_length:,} characters.")]
+
+
+def _has_no_card_number(_form: Form, field: Field) -> None:
+    """Notes and reasons go into logs that nobody can edit."""
+    if holds_card_number(field.data):
+        raise ValidationError("Leave the card number out. Its last four digits are enough.")
 
 
 def _stripped(typed: str | None) -> str:

@@ -41,6 +41,11 @@ def journal_id(db, kind):
     return db.run(lambda tx: tx.value("SELECT min(id) FROM journal WHERE kind = %(kind)s", kind=kind))
 
 
+def test_a_reason_cannot_hold_a_card_number(finance):
+    refused = finance.post("/journals/new", FEE | {"reason": "For card 4242 4242 4242 4242"}, status=422)
+    assert "Leave the card number out" in refused.text
+
+
 def test_a_journal_is_shown_back_and_then_posted_once(books, finance, signatures):
     signatures.turn_off()
     review = finance.post("/journals/new", FEE)

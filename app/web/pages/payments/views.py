@@ -31,7 +31,7 @@ class NoteForm(forms.Form):
 
 class RefundForm(forms.Form):
     amount = forms.AmountField("Amount")
-    reason = forms.line(
+    reason = forms.sentence(
         "Reason", max_length=MAX_REASON_LENGTH, description="For the approver and the audit log."
     )
 

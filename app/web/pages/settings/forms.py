@@ -55,7 +55,7 @@ class ControlsForm(forms.Form):
         "Refund duplicate charges automatically",
         description="Without waiting for approval, once the gateway confirms two distinct charges.",
     )
-    reason = forms.line("Reason for the change", description="Kept in the audit log.")
+    reason = forms.sentence("Reason for the change", description="Kept in the audit log.")
 
 
 class RefundLimitForm(forms.Form):
