@@ -43,7 +43,7 @@ def test_the_document_and_its_page_are_open_and_complete(runtime):
         document.json["components"]["schemas"]
     )
     for rule in shop.app.url_map.iter_rules():
-        path = rule.rule.replace("<", "{").replace(">", "}")
+        path = rule.rule.replace("path:", "").replace("<", "{").replace(">", "}")
         assert path.startswith(PREFIXES)
         assert path in ("/docs", "/openapi.json") or f"<code>{path}</code>" in page
     assert "<script" not in page
