@@ -84,9 +84,14 @@ def gateway_balances(tx: Tx, month: Month) -> list[GatewayBalance]:
         WITH named AS (
             SELECT (SELECT gateway FROM journal WHERE id = e.journal_id) AS gateway, e.currency,
                    sum(e.signed_minor) AS minor
-            FROM signed_entry e
-            WHERE e.account_id = ANY(ARRAY(SELECT id FROM account WHERE code = 'gateway_balance'))
-              AND e.business_day <= %(last)s
+            FROM (
+                SELECT DISTINCT account_id, business_day FROM account_movement JOIN account ON id = account_id
+                WHERE code = 'gateway_balance' AND business_day <= %(last)s
+            ) moved, LATERAL (
+                -- A day at a time, or the planner takes this account for a busy one and reads every entry.
+                SELECT * FROM signed_entry
+                WHERE account_id = moved.account_id AND business_day = moved.business_day OFFSET 0
+            ) e
             GROUP BY 1, 2
         ), booked AS (
             SELECT coalesce(gateway, (

@@ -52,3 +52,19 @@ def test_its_pages_follow_one_another(finance, monkeypatch):
     ]
     assert shown == [["p3"], ["p2"], ["p5"], ["p6"]]
     assert "-10.00" in pages[2].text.replace("\N{MINUS SIGN}", "-")
+
+
+def test_an_item_that_was_written_off_since_was_open_until_then(finance, desk):
+    (unsettled,) = (case for case in desk.cases("missing_settlement") if case.payment_id == "p3")
+    desk.work(unsettled, "write_off_unsettled")
+
+    def open_on(day):
+        return {
+            row["payment_id"] for row in finance.get(f"/reports/receivable/items?on={day}&format=csv").rows
+        }
+
+    assert ["p3" in open_on(day) for day in ("2026-10-19", "2026-10-20", "2026-11-06")] == [
+        False,
+        True,
+        False,
+    ]

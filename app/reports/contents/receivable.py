@@ -25,13 +25,14 @@ _LABELS = {
 }
 
 # Captures and refunds are nearly all of the entries. So only the others are read, and those two are what is
-# left of the daily totals. The two ranges of kinds let the index step over the refunds.
+# left of the daily totals. The two ranges of kinds let the index step over the refunds. A journal
+# of the kind `remedy` is never on this account.
 _OTHER_MOVEMENTS = """
     SELECT j.kind, e.currency, sum(greatest(e.signed_minor, 0)) AS debits,
            sum(greatest(-e.signed_minor, 0)) AS credits
     FROM (
         SELECT id, kind FROM journal
-        WHERE kind <> 'capture' AND (kind < 'refund' OR kind > 'refund')
+        WHERE kind <> 'capture' AND (kind < 'refund' OR kind > 'refund') AND kind <> 'remedy'
           AND business_day BETWEEN %(since)s AND %(through)s
         UNION ALL
         SELECT id, 'reversal' FROM journal

@@ -14,7 +14,8 @@ STANDING = """CASE WHEN i.outcome IS NULL THEN 'queued' WHEN r.id IS NULL THEN i
     WHEN r.status IN ('pending', 'unknown') THEN 'pending'
     WHEN r.status = 'succeeded' THEN 'done'
     WHEN r.sent_at IS NULL THEN 'withheld' ELSE 'failed' END"""
-ITEMS = "bulk_item i LEFT JOIN refund r ON r.id = i.refund_id"
+# A look-up for each item, where a plain join would read every refund.
+ITEMS = "bulk_item i LEFT JOIN LATERAL (SELECT * FROM refund WHERE id = i.refund_id LIMIT 1) r ON true"
 
 
 class BulkActionNotFound(NotFound):

@@ -25,10 +25,10 @@ _REFUNDS = Listing(
            t.opened_at, coalesce(p.gateway, l.gateway) AS gateway,
            coalesce(p.charge_ref, p.intent_ref, l.charge_ref, l.intent_ref) AS gateway_ref
     FROM ticket t JOIN payment p ON p.id = t.payment_id LEFT JOIN charge_line l ON l.payment_id = p.id
-    WHERE t.closed_at IS NULL AND t.held_in = 'customer_refundable' AND t.held_minor > 0
-      AND NOT {owed.REFUND_UNDER_WAY} AND NOT {owed.REQUEST_WAITS}
-      -- Outside a subquery, the planner would expect almost none to pass, and so try them all.
-      AND (SELECT {owed.OBJECTION} IS NULL)
+    -- Outside a subquery, the planner would expect almost none to pass, and so try them all.
+    WHERE t.closed_at IS NULL AND (
+        SELECT t.held_in = 'customer_refundable' AND t.held_minor > 0
+           AND NOT {owed.REFUND_UNDER_WAY} AND NOT {owed.REQUEST_WAITS} AND {owed.OBJECTION} IS NULL)
     """,
     columns=[
         _TICKET,
