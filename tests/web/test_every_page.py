@@ -6,6 +6,7 @@ import re
 import pytest
 
 from app.access import ROLES
+from app.server.site import beside_api
 from tests.support.installation import plain_pages
 
 # The lists that users' scripts may fetch.
@@ -23,6 +24,8 @@ def test_every_page_is_accessible_fits_a_phone_and_logs_no_error(installation, b
         browser.assert_accessible()
         browser.assert_fits_a_phone()
 
+    # The API serves its own reference page.
+    installation.app.wsgi_app = beside_api(installation.app.wsgi_app, installation.runtime)
     browser.page.goto("/login")
     check()
     page = browser.sign_in("admin")
