@@ -19,7 +19,7 @@ from wtforms.validators import InputRequired, Length
 from app import audit
 from app.access import passwords, throttle
 from app.access.roles import ROLES, Permission
-from app.access.users import MAX_EMAIL_LENGTH, normalize_email
+from app.access.users import MAX_EMAIL_LENGTH, normalize_email, sign_out
 from app.db import Database
 from app.runtime import Runtime
 
@@ -116,6 +116,12 @@ def install(app: Flask, runtime: Runtime) -> None:
 def signed_in_user() -> SessionUser | None:
     is_fresh = time.time() - session.get("fs_paa", 0) < LIFETIME.total_seconds()
     return current_user if is_fresh and current_user.is_authenticated else None
+
+
+def end_on_sign_out() -> None:
+    """Flask-Security only clears the browser's cookie."""
+    if (request.method, request.endpoint) == ("POST", "security.logout") and (user := signed_in_user()):
+        _database().run(lambda tx: sign_out(tx, user.id), user.email)
 
 
 def renew(user: SessionUser) -> None:

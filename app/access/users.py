@@ -113,6 +113,12 @@ def enable(tx: Tx, user: User) -> None:
     audit.record(tx, "user.enabled", f"user:{user.email}")
 
 
+def sign_out(tx: Tx, user_id: int) -> None:
+    """In every browser: a session lives in its cookie, and a copy of that is as good as the original."""
+    tx.execute("UPDATE app_user SET fs_uniquifier = DEFAULT WHERE id = %(id)s", id=user_id)
+    audit.record(tx, "user.signed_out", f"user:{tx.actor}")
+
+
 def set_password(tx: Tx, user: User, password: str) -> None:
     """Ends every session that the old password began."""
     tx.execute(

@@ -13,7 +13,7 @@ from werkzeug.routing import IntegerConverter
 from werkzeug.wrappers import Response
 
 from app.access import Permission, roles_that_may
-from app.access.sessions import signed_in_user
+from app.access.sessions import end_on_sign_out, signed_in_user
 from app.refusals import Invalid
 from app.web import context, htmx
 from app.web.navigation import current_url
@@ -68,6 +68,7 @@ def install(app: Flask) -> None:
     app.before_request(_admit)
     CSRFProtect(app)
     app.before_request(_check_input)
+    app.before_request(end_on_sign_out)
 
 
 def _admit() -> Response | None:

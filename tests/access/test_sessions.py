@@ -76,13 +76,22 @@ def test_changing_a_password_ends_every_other_session(signed_in, web_app):
     assert Visitor(web_app).sign_in(here.email, "another password").path == "/"
 
 
-def test_a_session_ends_after_a_working_day_or_on_signing_out(signed_in):
-    tired, leaving = signed_in("ops"), signed_in("ops")
-    with tired.client.session_transaction() as session:
-        session["fs_paa"] = time.time() - sessions.LIFETIME.total_seconds()
+def test_signing_out_ends_a_copied_cookie_too(signed_in, web_app):
+    leaving, copy = signed_in("ops"), Visitor(web_app)
+    copy.client.set_cookie("trueup_session", leaving.client.get_cookie("trueup_session").value)
+    assert copy.get("/account").path == "/account"
+
     leaving.post("/logout")
 
-    assert tired.get("/account").path == leaving.get("/account").path == "/login"
+    assert copy.get("/account").path == leaving.get("/account").path == "/login"
+
+
+def test_a_session_ends_after_a_working_day(signed_in):
+    tired = signed_in("ops")
+    with tired.client.session_transaction() as session:
+        session["fs_paa"] = time.time() - sessions.LIFETIME.total_seconds()
+
+    assert tired.get("/account").path == "/login"
     tired.get("/account", headers={"HX-Request": "true"}, status=401)
 
 
