@@ -33,10 +33,11 @@ def pair_partial_captures(tx: Tx) -> None:
         WITH pair AS (
             SELECT DISTINCT ON (c.id) c.id AS charge_id, l.id, c.placed_currency, c.placed_minor,
                    c.rest_minor, c.matched_by, p.captured_at
-            FROM waiting_line l JOIN charge_line c USING (payment_id) JOIN payment p ON p.id = l.payment_id
+            FROM waiting_line l
+            JOIN charge_line c USING (payment_id)
+            JOIN payment p ON p.id = l.payment_id
             WHERE l.type = 'partial_capture_reversal' AND c.outcome = 'differs'
-              AND c.account = 'gateway_receivable'
-              AND c.rest_minor = -{GROSS_IN.format("p")}
+              AND c.account = 'gateway_receivable' AND c.rest_minor = -{GROSS_IN.format("p")}
               -- A line of the import in hand has no ticket yet.
               AND ({IS_UNWORKED.format("c")} OR NOT EXISTS (
                   SELECT FROM ticket t WHERE t.subject = 'line:' || c.id AND t.kind = 'amount_mismatch'))
@@ -44,8 +45,9 @@ def pair_partial_captures(tx: Tx) -> None:
         )
         SELECT line.*, 'matched' AS outcome, matched_by, 'gateway_receivable' AS account, placed_currency,
                0 AS rest_minor, captured_at AS open_since
-        FROM pair, LATERAL (VALUES (charge_id, placed_minor + rest_minor), (id, -rest_minor))
-            AS line (id, placed_minor)
+        FROM pair,
+             LATERAL (VALUES (charge_id, placed_minor + rest_minor), (id, -rest_minor))
+                 AS line (id, placed_minor)
         """,
     )
 

@@ -69,9 +69,10 @@ def _open_earlier_payments(tx: Tx, claims: str) -> None:
             f"""
             INSERT INTO charge_match (id, {PLACEMENT})
             SELECT DISTINCT ON (p.id) l.id, 'opening', found.matched_by, p.id, {_ADDS_REFS},
-                   'opening_balances',
-                   l.currency, l.gross_minor, 0, NULL::timestamptz
-            FROM {claims} WHERE p.captured_at < %(start)s AND NOT {IS_SETTLED} ORDER BY p.id, l.id
+                   'opening_balances', l.currency, l.gross_minor, 0, NULL::timestamptz
+            FROM {claims}
+            WHERE p.captured_at < %(start)s AND NOT {IS_SETTLED}
+            ORDER BY p.id, l.id
             """,
             start=calendar.start_of(calendar.start_date),
         )

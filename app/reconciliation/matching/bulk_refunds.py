@@ -25,8 +25,10 @@ def _clear(tx: Tx, matched_by: str, condition: str) -> None:
         tx,
         f"""
         WITH claim AS MATERIALIZED (
-            SELECT l.id, l.type, found.* FROM waiting_line l, LATERAL (
-                SELECT i.payment_id, i.refund_id, {_GROSS} AS gross_minor FROM {_OPEN_REFUNDS}
+            SELECT l.id, l.type, found.*
+            FROM waiting_line l, LATERAL (
+                SELECT i.payment_id, i.refund_id, {_GROSS} AS gross_minor
+                FROM {_OPEN_REFUNDS}
                 WHERE i.payment_id = l.payment_id AND i.kind = l.type AND {_GROSS} IS NOT NULL
                   AND (i.amount_minor < 0) = (i.kind = 'refund') AND {condition}
                 ORDER BY i.occurred_at, i.refund_id LIMIT 1
@@ -47,9 +49,8 @@ def _verdicts(source: str) -> str:
     return f"""
         SELECT id, refund_id, CASE amount_minor WHEN gross_minor THEN 'matched' ELSE 'differs' END AS outcome,
                %(matched_by)s::text AS matched_by, 'gateway_receivable' AS account,
-               currency AS placed_currency,
-               amount_minor AS placed_minor, gross_minor - amount_minor AS rest_minor,
-               occurred_at AS open_since
+               currency AS placed_currency, amount_minor AS placed_minor,
+               gross_minor - amount_minor AS rest_minor, occurred_at AS open_since
         FROM {source}
     """
 
@@ -87,8 +88,10 @@ def _use_up_imported_amounts(tx: Tx) -> None:
             WHERE l.type = 'refund' AND i.kind = 'refund' AND r.origin = 'import' AND {_GROSS} < 0
               AND NOT EXISTS (SELECT FROM refund r WHERE {NAMES_REFUND})
               -- One of Trueup's own refunds that is still unknown has the better claim.
-              AND NOT EXISTS (SELECT FROM refund r WHERE r.payment_id = l.payment_id AND r.sent_at IS NOT NULL
-                                AND r.status IN ('pending', 'unknown') AND r.amount_minor = -{_GROSS})
+              AND NOT EXISTS (
+                  SELECT FROM refund r
+                  WHERE r.payment_id = l.payment_id AND r.sent_at IS NOT NULL
+                    AND r.status IN ('pending', 'unknown') AND r.amount_minor = -{_GROSS})
             WINDOW earlier AS (PARTITION BY i.payment_id ORDER BY l.occurred_at, l.id)
         ), drawn AS (
             SELECT *, greatest(gross_minor, left_minor)::bigint AS amount_minor FROM turn WHERE left_minor < 0

@@ -28,11 +28,14 @@ _PAID_ORDER = f"""(
 
 _NEWS = f"""
     SELECT l.id, found.payment_id, found.matched_by, paid.order_id AS paid_order
-    FROM waiting_line l LEFT JOIN LATERAL {PAYMENT_OF_CHARGE} found ON true
+    FROM waiting_line l
+    LEFT JOIN LATERAL {PAYMENT_OF_CHARGE} found ON true
     LEFT JOIN LATERAL {_PAID_ORDER} paid ON true
     WHERE l.type = 'charge' AND l.gross_minor > 0
-      AND CASE WHEN found.payment_id IS NULL THEN paid.order_id IS NOT NULL
-        ELSE (SELECT {GROSS_IN.format("p")} IS NOT NULL FROM payment p WHERE p.id = found.payment_id) END
+      AND CASE
+          WHEN found.payment_id IS NULL THEN paid.order_id IS NOT NULL
+          ELSE (SELECT {GROSS_IN.format("p")} IS NOT NULL FROM payment p WHERE p.id = found.payment_id)
+      END
 """
 
 
@@ -76,9 +79,11 @@ def create_payment(tx: Tx, line: Line, order_id: str | None, status: str) -> str
     payment_id: str = tx.value(
         """
         INSERT INTO payment (id, origin, status, amount_minor, currency, order_id, gateway, created_at)
-        SELECT CASE WHEN EXISTS (SELECT FROM payment WHERE id = %(stated)s)
-                      OR EXISTS (SELECT FROM payment_alias WHERE alias = %(stated)s)
-                    THEN %(fresh)s ELSE coalesce(%(stated)s, %(fresh)s) END,
+        SELECT CASE
+                   WHEN EXISTS (SELECT FROM payment WHERE id = %(stated)s)
+                     OR EXISTS (SELECT FROM payment_alias WHERE alias = %(stated)s) THEN %(fresh)s
+                   ELSE coalesce(%(stated)s, %(fresh)s)
+               END,
                'settlement', %(status)s, %(minor)s, %(currency)s, %(order_id)s, %(gateway)s, %(at)s
         RETURNING id
         """,

@@ -41,8 +41,8 @@ _BY_REFERENCE = f"""
 
 _BY_OUR_ID = f"""
     SELECT p.id, 'id' FROM payment p
-    WHERE p.id = coalesce((SELECT payment_id FROM payment_alias WHERE alias = l.stated_payment_id),
-        l.stated_payment_id)
+    WHERE p.id = coalesce(
+              (SELECT payment_id FROM payment_alias WHERE alias = l.stated_payment_id), l.stated_payment_id)
       AND l.stated_payment_id IS NOT NULL AND {SAME_GATEWAY} AND NOT {IS_OTHER_CHARGE}
 """
 
@@ -65,7 +65,8 @@ NAMES_REFUND = """(r.refund_ref = l.source_ref AND coalesce(r.gateway, l.gateway
 
 _BY_REFUND_OR_DISPUTE = f"""
     SELECT r.payment_id, 'reference' AS matched_by FROM refund r WHERE {NAMES_REFUND}
-    UNION ALL SELECT payment_id, 'reference' FROM dispute WHERE dispute_ref = l.source_ref
+    UNION ALL
+    SELECT payment_id, 'reference' FROM dispute WHERE dispute_ref = l.source_ref
 """
 
 # First a payment that awaits such a line, then one whose money is owed to the customer.
@@ -83,5 +84,8 @@ _FOLLOW_UP_BY_ORDER = f"""
 
 # For a refund, a dispute or any other line that follows a charge.
 PAYMENT_OF_FOLLOW_UP = f"""(
-    {_BY_REFUND_OR_DISPUTE} UNION ALL {_BY_REFERENCE} UNION ALL {_BY_OUR_ID}
-    UNION ALL ({_FOLLOW_UP_BY_ORDER}) LIMIT 1)"""
+    {_BY_REFUND_OR_DISPUTE}
+    UNION ALL {_BY_REFERENCE}
+    UNION ALL {_BY_OUR_ID}
+    UNION ALL ({_FOLLOW_UP_BY_ORDER})
+    LIMIT 1)"""

@@ -26,8 +26,8 @@ def release(tx: Tx, lines: str, /, **params: object) -> None:
         """
         SELECT id, 'unmatched' AS outcome, NULL AS matched_by, NULL AS payment_id, NULL AS refund_id,
                false AS adds_charge, false AS adds_intent, 'suspense' AS account,
-               currency AS placed_currency, gross_minor AS placed_minor,
-               0 AS rest_minor, NULL::bigint AS fx_gain_minor
+               currency AS placed_currency, gross_minor AS placed_minor, 0 AS rest_minor,
+               NULL::bigint AS fx_gain_minor
         FROM released WHERE outcome <> 'booked'
         """,
     )
@@ -40,7 +40,8 @@ def _add_dependent_lines(tx: Tx) -> None:
     tx.execute(
         """
         INSERT INTO released
-        SELECT * FROM settlement_line l WHERE NOT EXISTS (SELECT FROM released WHERE id = l.id) AND l.id IN (
+        SELECT * FROM settlement_line l
+        WHERE NOT EXISTS (SELECT FROM released WHERE id = l.id) AND l.id IN (
             SELECT other.id FROM released r JOIN settlement_line other USING (payment_id)
             WHERE r.outcome IN ('matched', 'differs', 'opening') AND (
                 other.outcome = 'duplicate' AND other.type = r.type
@@ -55,19 +56,24 @@ def _add_dependent_lines(tx: Tx) -> None:
 def _restore_open_items(tx: Tx) -> None:
     restored = tx.execute(
         """
-        MERGE INTO open_item i USING (
-            SELECT l.payment_id, l.refund_id, CASE WHEN l.refund_id IS NULL
-                THEN 'capture' ELSE l.type END AS kind,
+        MERGE INTO open_item i
+        USING (
+            SELECT l.payment_id, l.refund_id,
+                   CASE WHEN l.refund_id IS NULL THEN 'capture' ELSE l.type END AS kind,
                    sum(l.placed_minor) AS amount_minor, p.currency, p.gateway,
                    coalesce(min(r.succeeded_at), min(p.captured_at)) AS occurred_at
-            FROM released l JOIN payment p ON p.id = l.payment_id LEFT JOIN refund r ON r.id = l.refund_id
-            WHERE l.account = 'gateway_receivable' GROUP BY 1, 2, 3, p.currency, p.gateway
-        ) back ON i.payment_id = back.payment_id AND i.kind = back.kind
+            FROM released l
+            JOIN payment p ON p.id = l.payment_id
+            LEFT JOIN refund r ON r.id = l.refund_id
+            WHERE l.account = 'gateway_receivable'
+            GROUP BY 1, 2, 3, p.currency, p.gateway
+        ) back
+        ON i.payment_id = back.payment_id AND i.kind = back.kind
           AND i.refund_id IS NOT DISTINCT FROM back.refund_id
         WHEN MATCHED AND i.amount_minor = -back.amount_minor THEN DELETE
         WHEN MATCHED THEN UPDATE SET amount_minor = i.amount_minor + back.amount_minor
-        WHEN NOT MATCHED THEN INSERT (payment_id, refund_id, kind, amount_minor, currency, gateway,
-            occurred_at)
+        WHEN NOT MATCHED THEN
+            INSERT (payment_id, refund_id, kind, amount_minor, currency, gateway, occurred_at)
             VALUES (payment_id, refund_id, kind, amount_minor, currency, gateway, occurred_at)
         """
     )

@@ -31,8 +31,8 @@ def set_aside(tx: Tx, source: Import) -> None:
             RETURNING s.*, l.id AS booked_id, l.import_id AS earlier_id,
                       (l.currency, l.gross_minor, l.fee_minor, l.net_minor)
                           = (s.currency, s.gross_minor, s.fee_minor, s.net_minor) AS agrees,
-                      l.payout_ref IS NULL AND s.payout_ref IS NOT NULL
-                        AND l.type <> 'payout' AS names_payout,
+                      l.payout_ref IS NULL AND s.payout_ref IS NOT NULL AND l.type <> 'payout'
+                          AS names_payout,
                       l.payout_ref = s.payout_ref AS same_payout
         )
         SELECT * FROM known

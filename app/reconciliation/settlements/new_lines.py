@@ -7,11 +7,9 @@ from app.reconciliation.matching.bulk_charges import PLACEMENT
 from app.reconciliation.staging import note_growth, scratch
 
 _AS_READ = """
-    id, import_id, row_number, day, occurred_at, gross_minor, fee_minor, net_minor, customer_minor, gateway,
-    line_ref,
-    type, currency, customer_currency, source_ref, charge_ref, intent_ref, stated_payment_id,
-    stated_refund_id,
-    order_id, batch, raw_type, description
+    id, import_id, row_number, day, occurred_at, gross_minor, fee_minor, net_minor, customer_minor,
+    gateway, line_ref, type, currency, customer_currency, source_ref, charge_ref, intent_ref,
+    stated_payment_id, stated_refund_id, order_id, batch, raw_type, description
 """
 # A payout's own line belongs to that payout, whichever column names it.
 _PAYOUT_REF = "CASE type WHEN 'payout' THEN coalesce(payout_ref, source_ref, line_ref) ELSE payout_ref END"
@@ -24,8 +22,7 @@ def keep(tx: Tx, source: Import) -> Import:
         tx,
         "day_journal",
         """
-        SELECT day, currency, nextval(pg_get_serial_sequence('journal', 'id')) AS journal_id,
-               is_sparse,
+        SELECT day, currency, nextval(pg_get_serial_sequence('journal', 'id')) AS journal_id, is_sparse,
                greatest(day, closed_through + 1)::timestamp AT TIME ZONE coalesce(timezone, 'UTC')
                    AS day_start
         FROM (
@@ -37,25 +34,32 @@ def keep(tx: Tx, source: Import) -> Import:
     )
     count = tx.execute(
         f"""
-        INSERT INTO settlement_line ({_AS_READ}, payout_ref, journal_id, outcome, matched_by, payment_id,
-                                     adds_charge, adds_intent,
-                                     account, placed_currency, placed_minor, rest_minor,
-                                     open_since, is_sparse)
+        INSERT INTO settlement_line (
+            {_AS_READ}, payout_ref, journal_id, outcome, matched_by, payment_id, adds_charge, adds_intent,
+            account, placed_currency, placed_minor, rest_minor, open_since, is_sparse
+        )
         SELECT {_AS_READ}, {_PAYOUT_REF},
-               CASE WHEN type NOT IN ('payout', 'carry') OR fee_minor <> 0
-                 OR net_minor <> gross_minor THEN journal_id END,
-               coalesce(outcome, CASE WHEN type IN ('fee', 'reserve', 'payout', 'payout_return', 'carry')
-                                      THEN 'booked' ELSE 'unmatched' END),
+               CASE
+                   WHEN type NOT IN ('payout', 'carry') OR fee_minor <> 0 OR net_minor <> gross_minor
+                       THEN journal_id
+               END,
+               coalesce(outcome, CASE
+                   WHEN type IN ('fee', 'reserve', 'payout', 'payout_return', 'carry') THEN 'booked'
+                   ELSE 'unmatched'
+               END),
                matched_by, payment_id, coalesce(adds_charge, false), coalesce(adds_intent, false),
-               coalesce(account, CASE type WHEN 'fee' THEN 'gateway_fees' WHEN 'reserve'
-                   THEN 'gateway_reserve'
-                                           WHEN 'payout_return' THEN 'bank_cash'
-                                           WHEN 'payout' THEN NULL WHEN 'carry'
-                                               THEN NULL ELSE 'suspense' END),
+               coalesce(account, CASE type
+                   WHEN 'fee' THEN 'gateway_fees'
+                   WHEN 'reserve' THEN 'gateway_reserve'
+                   WHEN 'payout_return' THEN 'bank_cash'
+                   WHEN 'payout' THEN NULL
+                   WHEN 'carry' THEN NULL
+                   ELSE 'suspense'
+               END),
                coalesce(placed_currency, currency), coalesce(placed_minor, gross_minor),
-               coalesce(rest_minor, 0),
-               CASE WHEN open_since < day_start THEN open_since END, is_sparse
-        FROM staged_line JOIN day_journal USING (day, currency)
+               coalesce(rest_minor, 0), CASE WHEN open_since < day_start THEN open_since END, is_sparse
+        FROM staged_line
+        JOIN day_journal USING (day, currency)
         LEFT JOIN (SELECT id, {PLACEMENT} FROM charge_match) m USING (id)
         """
     )
@@ -72,13 +76,15 @@ def add_payout_parts(tx: Tx, source: Import) -> None:
         INSERT INTO payout_part
         SELECT %(id)s, %(gateway)s, payout_ref, currency, count(*) FILTER (WHERE counts AND type <> 'payout'),
                -- A fee on the payout itself comes out of what its lines brought.
-               coalesce(sum(net_minor - CASE type WHEN 'payout'
-                       THEN gross_minor ELSE 0 END) FILTER (WHERE counts), 0),
+               coalesce(
+                   sum(net_minor - CASE type WHEN 'payout' THEN gross_minor ELSE 0 END) FILTER (WHERE counts),
+                   0
+               ),
                -sum(gross_minor) FILTER (WHERE counts AND type = 'payout'), max(payout_arrives_on), max(day)
         FROM (
             SELECT {columns}, true AS counts FROM staged_line
-            UNION ALL SELECT {columns}, names_payout
-            FROM known_line WHERE agrees AND (names_payout OR same_payout)
+            UNION ALL
+            SELECT {columns}, names_payout FROM known_line WHERE agrees AND (names_payout OR same_payout)
         ) line
         -- A payout that came back is no part of itself, only of a later one.
         WHERE payout_ref IS NOT NULL

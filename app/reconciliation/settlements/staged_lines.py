@@ -14,9 +14,9 @@ _TABLE = sql.SQL(
     CREATE TEMP TABLE staged_line (
         id bigint GENERATED ALWAYS AS IDENTITY (START {first_id} CACHE 1000),
         import_id bigint DEFAULT {import_id},
-        occurred_at timestamptz, gross_minor bigint, fee_minor bigint, net_minor bigint,
-        customer_minor bigint,
-        row_number integer, day date GENERATED ALWAYS AS ((occurred_at AT TIME ZONE {zone})::date) STORED,
+        occurred_at timestamptz,
+        gross_minor bigint, fee_minor bigint, net_minor bigint, customer_minor bigint, row_number integer,
+        day date GENERATED ALWAYS AS ((occurred_at AT TIME ZONE {zone})::date) STORED,
         payout_arrives_on date, gateway text COLLATE "C" DEFAULT {gateway}, line_ref text COLLATE "C",
         type text COLLATE "C", currency text COLLATE "C", customer_currency text COLLATE "C",
         source_ref text COLLATE "C", charge_ref text COLLATE "C", intent_ref text COLLATE "C",
@@ -53,12 +53,11 @@ def _add_up(tx: Tx, source: Import) -> Import:
         tx,
         """
         WITH total AS (
-            SELECT currency, count(*) AS lines, sum(gross_minor) AS gross, sum(fee_minor) AS fee,
-                   sum(net_minor) AS net,
+            SELECT currency, count(*) AS lines,
+                   sum(gross_minor) AS gross, sum(fee_minor) AS fee, sum(net_minor) AS net,
                    -- A carried balance bears the date of the batch before.
                    coalesce(min(day) FILTER (WHERE type <> 'carry'), max(day)) AS first_day,
-                   max(day) AS last_day,
-                   max(occurred_at) AS latest
+                   max(day) AS last_day, max(occurred_at) AS latest
             FROM staged_line GROUP BY currency
         ), kept AS (
             INSERT INTO import_total SELECT %(id)s, currency, lines, gross, fee, net FROM total
@@ -88,9 +87,11 @@ def _drop_repeats(tx: Tx) -> None:
         )
     tx.execute(
         """
-        DELETE FROM staged_line s USING (
+        DELETE FROM staged_line s
+        USING (
             SELECT id, row_number() OVER (PARTITION BY line_ref ORDER BY payout_ref IS NULL, id) AS copy
             FROM staged_line JOIN repeated USING (line_ref)
-        ) ranked WHERE s.id = ranked.id AND ranked.copy > 1
+        ) ranked
+        WHERE s.id = ranked.id AND ranked.copy > 1
         """
     )

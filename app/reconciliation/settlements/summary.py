@@ -93,9 +93,11 @@ def _why_unmatched(tx: Tx, source: Import) -> list[str]:
                 THEN 'other_gateway'
             WHEN occurred_at < known.first THEN 'earlier'
             WHEN occurred_at > known.last + interval '1 day' THEN 'later'
-            ELSE 'unknown' END AS cause, count(*) AS lines
+            ELSE 'unknown'
+        END AS cause, count(*) AS lines
         FROM settlement_line l, (SELECT min(created_at) AS first, max(created_at) AS last FROM payment) known
-        WHERE id BETWEEN %(first)s AND %(last)s AND outcome = 'unmatched' GROUP BY 1 ORDER BY 2 DESC, 1
+        WHERE id BETWEEN %(first)s AND %(last)s AND outcome = 'unmatched'
+        GROUP BY 1 ORDER BY 2 DESC, 1
         """,
         first=source.first_line_id,
         last=source.last_line_id,
