@@ -15,9 +15,9 @@ def _credits(summed: str) -> str:
     """The entries of some lines, from their sums, so that few rows are expanded."""
     return f"""
         SELECT s.import_id, s.gateway, s.day, s.currency, s.occurred_at, c.*
-        FROM {summed} s,
-        line_credits(s.currency, s.gross, s.fee, s.net,
-                     s.account, s.placed_currency, s.placed, s.rest, s.fx_gain) c
+        FROM {summed} s, line_credits(
+            s.currency, s.gross, s.fee, s.net, s.account, s.placed_currency, s.placed, s.rest, s.fx_gain
+        ) c
     """
 
 
@@ -54,9 +54,8 @@ def _post_day_entries(tx: Tx, source: Import) -> None:
         WITH posted AS (
             INSERT INTO journal (id, key, kind, actor, occurred_at, business_day, memo, gateway)
             SELECT journal_id, concat_ws(':', 'settlement', %(import_id)s::bigint, day, currency),
-                   'settlement',
-                   %(actor)s, max(occurred_at), posting_day(hold_books(), max(occurred_at)), %(memo)s,
-                   %(gateway)s
+                   'settlement', %(actor)s, max(occurred_at), posting_day(hold_books(), max(occurred_at)),
+                   %(memo)s, %(gateway)s
             FROM day_entry GROUP BY journal_id, day, currency
             RETURNING id, business_day
         ), noted AS (
@@ -82,11 +81,12 @@ def post_moves(tx: Tx) -> None:
         SELECT import_id, gateway, day, currency, code, in_currency, max(occurred_at) AS occurred_at,
                sum(credit_minor * sign)::bigint AS credit_minor
         FROM (
-            SELECT *, 1 AS sign
-            FROM ({_credits(sums.MOVED_NOW)}) now
-            UNION ALL SELECT *, -1 FROM ({_credits(sums.MOVED_BEFORE)}) before
+            SELECT *, 1 AS sign FROM ({_credits(sums.MOVED_NOW)}) now
+            UNION ALL
+            SELECT *, -1 FROM ({_credits(sums.MOVED_BEFORE)}) before
         ) both_ways
-        GROUP BY import_id, gateway, day, currency, code, in_currency HAVING sum(credit_minor * sign) <> 0
+        GROUP BY import_id, gateway, day, currency, code, in_currency
+        HAVING sum(credit_minor * sign) <> 0
         ORDER BY import_id, day, currency, credit_minor
         """
     )

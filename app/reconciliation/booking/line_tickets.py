@@ -19,14 +19,16 @@ def _tickets_for(lines: str) -> str:
         SELECT id AS line_id, 'line:' || id AS subject, import_id, gateway, order_id, payment_id, refund_id,
                placed_currency AS currency,
                CASE outcome WHEN 'differs' THEN rest_minor ELSE placed_minor END AS held_minor,
-               CASE WHEN outcome = 'duplicate' THEN 'duplicate_line'
-                    WHEN outcome = 'differs' THEN 'amount_mismatch'
-                    WHEN type IN ('refund', 'refund_return') THEN 'unrecorded_refund'
-                    WHEN type IN ('dispute', 'dispute_reversal', 'charge_reversal') THEN 'dispute'
-                    WHEN type = 'unknown' THEN 'unclassified_line'
-                    WHEN payment_id IS NULL THEN 'missing_payment'
-                    -- Its payment is known, and the two amounts cannot be compared.
-                    ELSE 'amount_mismatch' END AS kind
+               CASE
+                   WHEN outcome = 'duplicate' THEN 'duplicate_line'
+                   WHEN outcome = 'differs' THEN 'amount_mismatch'
+                   WHEN type IN ('refund', 'refund_return') THEN 'unrecorded_refund'
+                   WHEN type IN ('dispute', 'dispute_reversal', 'charge_reversal') THEN 'dispute'
+                   WHEN type = 'unknown' THEN 'unclassified_line'
+                   WHEN payment_id IS NULL THEN 'missing_payment'
+                   -- Its payment is known, and the two amounts cannot be compared.
+                   ELSE 'amount_mismatch'
+               END AS kind
         FROM {lines} AND outcome IN ('differs', 'duplicate', 'unmatched')
     """
 
@@ -58,8 +60,8 @@ def follow_moves(tx: Tx) -> None:
         tx,
         f"""{HOLDS_GROSS} AND t.line_id IN (SELECT id FROM line_before) AND NOT EXISTS (
             SELECT FROM needed n
-            WHERE (n.subject, n.kind, n.held_minor, n.currency) = (t.subject, t.kind, t.held_minor,
-                t.currency))""",
+            WHERE (n.subject, n.kind, n.held_minor, n.currency)
+                = (t.subject, t.kind, t.held_minor, t.currency))""",
     )
     still_open = "t.subject = n.subject AND t.kind = n.kind AND t.closed_at IS NULL"
     tx.execute(

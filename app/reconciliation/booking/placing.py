@@ -65,7 +65,8 @@ def _notice_remedies(tx: Tx) -> None:
           AND NOT EXISTS (SELECT FROM ticket t WHERE t.line_id = l.id AND {intact})
         UNION ALL
         SELECT l.id, CASE t.kind WHEN 'duplicate_line' THEN 'duplicate' ELSE 'unmatched' END
-        FROM ticket t JOIN settlement_line l ON l.id = t.line_id WHERE l.outcome = 'explained' AND {intact}
+        FROM ticket t JOIN settlement_line l ON l.id = t.line_id
+        WHERE l.outcome = 'explained' AND {intact}
         """,
     )
     totals.count_moves(tx)

@@ -9,10 +9,10 @@ def _of(lines: str) -> str:
     return f"""(
         SELECT import_id, gateway, day, currency, type, outcome, account, placed_currency,
                count(*) AS line_count, min(id) AS first_id, max(id) AS last_id,
-               max(occurred_at) AS occurred_at, sum(gross_minor)::bigint AS gross,
-               sum(fee_minor)::bigint AS fee, sum(net_minor)::bigint AS net,
-               sum(placed_minor)::bigint AS placed, sum(rest_minor)::bigint AS rest,
-               sum(fx_gain_minor)::bigint AS fx_gain
+               max(occurred_at) AS occurred_at,
+               sum(gross_minor)::bigint AS gross, sum(fee_minor)::bigint AS fee,
+               sum(net_minor)::bigint AS net, sum(placed_minor)::bigint AS placed,
+               sum(rest_minor)::bigint AS rest, sum(fx_gain_minor)::bigint AS fx_gain
         FROM {lines}
         GROUP BY import_id, gateway, day, currency, type, outcome, account, placed_currency, gross_minor > 0
     )"""

@@ -31,8 +31,10 @@ def revert_baseless_duplicates(tx: Tx, memo: str) -> None:
     revert(
         tx,
         f"""
-        SELECT {STATE} FROM payment_change c WHERE c.line_id IS NOT NULL AND c.payment_id IN (
-            SELECT t.payment_id FROM ticket t WHERE t.kind = 'duplicate_charge' AND t.closed_at IS NULL
+        SELECT {STATE} FROM payment_change c
+        WHERE c.line_id IS NOT NULL AND c.payment_id IN (
+            SELECT t.payment_id FROM ticket t
+            WHERE t.kind = 'duplicate_charge' AND t.closed_at IS NULL
               AND NOT EXISTS (
                   SELECT FROM payment paid WHERE paid.order_id = t.order_id AND paid.standing <> 'duplicate')
               AND NOT EXISTS (SELECT FROM refund WHERE payment_id = t.payment_id AND origin = 'trueup')

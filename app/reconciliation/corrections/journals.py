@@ -54,13 +54,14 @@ def _netted(entries: list[ledger.Entry]) -> list[ledger.Entry]:
 def _add_to_open_item(tx: Tx, ticket: tickets.Ticket, short: Money, journal_id: int) -> None:
     tx.execute(
         """
-        MERGE INTO open_item i USING (SELECT occurred_at FROM journal WHERE id = %(journal_id)s) posted
+        MERGE INTO open_item i
+        USING (SELECT occurred_at FROM journal WHERE id = %(journal_id)s) posted
         ON i.payment_id = %(payment_id)s AND i.refund_id IS NOT DISTINCT FROM %(refund_id)s
           AND i.kind = %(kind)s
         WHEN MATCHED AND i.amount_minor + %(minor)s = 0 THEN DELETE
         WHEN MATCHED THEN UPDATE SET amount_minor = i.amount_minor + %(minor)s
-        WHEN NOT MATCHED THEN INSERT (payment_id, refund_id, kind, amount_minor, currency, gateway,
-            occurred_at, due_from)
+        WHEN NOT MATCHED THEN
+            INSERT (payment_id, refund_id, kind, amount_minor, currency, gateway, occurred_at, due_from)
             VALUES (%(payment_id)s, %(refund_id)s, %(kind)s, %(minor)s, %(currency)s, %(gateway)s,
                     posted.occurred_at, %(now)s)
         """,

@@ -56,9 +56,10 @@ def _strip(tx: Tx, payment: Payment, amount: Money, status: str, memo: str) -> N
         SELECT id AS payment_id, '{}'::jsonb AS refunds, 0 AS last_journal_id,
                ARRAY(SELECT alias FROM payment_alias WHERE payment_id = p.id)::text[] AS aliases,
                to_jsonb(p) || jsonb_build_object(
-                   'status', %(status)s::text, 'amount_minor', %(minor)s::bigint, 'currency',
-                   %(currency)s::text,
-                   'standing', NULL, 'captured_at', NULL, 'captured_minor', 0, 'refunded_minor', 0) AS payment
+                   'status', %(status)s::text,
+                   'amount_minor', %(minor)s::bigint, 'currency', %(currency)s::text,
+                   'standing', NULL, 'captured_at', NULL, 'captured_minor', 0, 'refunded_minor', 0
+               ) AS payment
         FROM payment p WHERE id = %(id)s
         """,
         memo,

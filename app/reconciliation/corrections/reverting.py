@@ -20,7 +20,8 @@ _JOURNALS = """(
     SELECT r.payment_id, j.id, r.last_journal_id
     FROM reverted r JOIN journal j ON j.key = 'capture:' || r.payment_id
     UNION ALL
-    SELECT r.payment_id, j.id, r.last_journal_id FROM reverted r JOIN journal j USING (payment_id)
+    SELECT r.payment_id, j.id, r.last_journal_id
+    FROM reverted r JOIN journal j USING (payment_id)
     WHERE j.kind <> 'capture' AND j.ticket_id IS NULL
     UNION ALL
     -- A write-off took away an open item, and all of those are about to be put back.
@@ -52,8 +53,8 @@ def revert(tx: Tx, states: str, memo: str, /, **params: object) -> None:
     reverse_all(tx, f"SELECT id FROM {_JOURNALS} j WHERE id > last_journal_id", memo)
     close_where(
         tx,
-        f"""t.{_THEIRS} AND NOT starts_with(t.subject, 'line:') AND (t.held_in IS NOT NULL
-            OR t.payment_id IN (
+        f"""t.{_THEIRS} AND NOT starts_with(t.subject, 'line:') AND (
+            t.held_in IS NOT NULL OR t.payment_id IN (
                 SELECT payment_id FROM reverted WHERE payment ->> 'status' IS DISTINCT FROM 'captured'))""",
         memo,
     )
@@ -80,24 +81,30 @@ def _restore_rows(tx: Tx) -> None:
     tx.execute(
         f"""
         DELETE FROM refund f USING reverted r WHERE f.payment_id = r.payment_id AND NOT r.refunds ? f.id;
+
         UPDATE refund f SET status = r.refunds ->> f.id FROM reverted r
         WHERE f.payment_id = r.payment_id AND f.origin <> 'trueup' AND f.status <> r.refunds ->> f.id;
+
         DELETE FROM payment_alias a USING reverted r
         WHERE a.payment_id = r.payment_id AND a.alias <> ALL(r.aliases);
+
         DELETE FROM payment_change c USING reverted r
         WHERE c.payment_id = r.payment_id AND c.last_journal_id >= r.last_journal_id
           AND c.line_id IS NOT NULL;
+
         DELETE FROM open_item WHERE {_THEIRS};
+
         DELETE FROM payment p USING reverted r WHERE p.id = r.payment_id AND r.payment IS NULL;
+
         UPDATE payment p
-        SET (origin, status, standing, amount_minor, captured_minor, refunded_minor, currency, captured_at,
-            order_id,
-             gateway, charge_ref, intent_ref, customer, card_last4)
-          = (was.origin, was.status, was.standing, was.amount_minor, was.captured_minor, was.refunded_minor,
-              was.currency,
-             was.captured_at, was.order_id, was.gateway, was.charge_ref, was.intent_ref, was.customer,
-             was.card_last4)
-        FROM reverted r, jsonb_populate_record(NULL::payment, r.payment) was WHERE p.id = r.payment_id;
+        SET (origin, status, standing, amount_minor, captured_minor,
+             refunded_minor, currency, captured_at, order_id, gateway,
+             charge_ref, intent_ref, customer, card_last4)
+          = (was.origin, was.status, was.standing, was.amount_minor, was.captured_minor,
+             was.refunded_minor, was.currency, was.captured_at, was.order_id, was.gateway,
+             was.charge_ref, was.intent_ref, was.customer, was.card_last4)
+        FROM reverted r, jsonb_populate_record(NULL::payment, r.payment) was
+        WHERE p.id = r.payment_id;
         """
     )
 
@@ -107,8 +114,8 @@ def _rebuild_open_items(tx: Tx) -> None:
     tx.execute(
         f"""
         INSERT INTO open_item (kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at)
-        SELECT j.kind, theirs.payment_id, CASE WHEN j.kind <> 'capture'
-            THEN substr(j.key, length(j.kind) + 2) END,
+        SELECT j.kind, theirs.payment_id,
+               CASE WHEN j.kind <> 'capture' THEN substr(j.key, length(j.kind) + 2) END,
                e.signed_minor, e.currency, j.gateway, j.occurred_at
         FROM {_JOURNALS} theirs JOIN standing_journal j USING (id) JOIN signed_entry e ON e.journal_id = j.id
         WHERE j.kind IN ('capture', 'refund', 'refund_return') AND e.code = 'gateway_receivable'

@@ -40,7 +40,9 @@ def _refuse_if_payments_between(tx: Tx, one: date | None, other: date | None) ->
     for found in tx.rows(
         """
         SELECT payment_id, at FROM (
-            SELECT id, captured_at FROM payment UNION ALL SELECT payment_id, succeeded_at FROM refund
+            SELECT id, captured_at FROM payment
+            UNION ALL
+            SELECT payment_id, succeeded_at FROM refund
         ) AS fact (payment_id, at)
         WHERE coalesce(at < %(one)s, false) <> coalesce(at < %(other)s, false) LIMIT 1
         """,

@@ -46,11 +46,14 @@ def _copies(tx: Tx, source: Import) -> list[int]:
     """Later imports that held nothing but its rows go with it. Any other would silently lose rows."""
     later = tx.rows(
         """
-        SELECT i.id, o.row_count, i.new_count + i.updated_count = 0 AND NOT EXISTS (
-            SELECT FROM import_overlap other
-            WHERE other.import_id = i.id AND other.earlier_id <> o.earlier_id) AS is_copy
+        SELECT i.id, o.row_count,
+               i.new_count + i.updated_count = 0 AND NOT EXISTS (
+                   SELECT FROM import_overlap other
+                   WHERE other.import_id = i.id AND other.earlier_id <> o.earlier_id
+               ) AS is_copy
         FROM import_overlap o JOIN import i ON i.id = o.import_id
-        WHERE o.earlier_id = %(id)s AND i.undone_at IS NULL ORDER BY i.id DESC
+        WHERE o.earlier_id = %(id)s AND i.undone_at IS NULL
+        ORDER BY i.id DESC
         """,
         id=source.id,
     )
@@ -69,8 +72,9 @@ def _remove_payments(tx: Tx, source: Import, memo: str) -> None:
         """
         SELECT id AS payment_id, NULL::jsonb AS payment, '{}'::jsonb AS refunds, '{}'::text[] AS aliases,
                0 AS last_journal_id
-        FROM payment WHERE import_id = %(id)s AND created_at >= %(first_day)s::date - 1
-          AND created_at < %(last_day)s::date + 2
+        FROM payment
+        WHERE import_id = %(id)s
+          AND created_at >= %(first_day)s::date - 1 AND created_at < %(last_day)s::date + 2
         """,
         memo,
         id=source.id,
