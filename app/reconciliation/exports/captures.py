@@ -14,8 +14,8 @@ _REPORTED = """(
     SELECT id, order_id, amount_minor, refunded_minor, currency, charge_ref, intent_ref, created_at
     FROM staged_payment WHERE status = 'captured'
     UNION ALL
-    SELECT p.id, p.order_id, p.amount_minor, n.refunded_minor, p.currency, p.charge_ref, p.intent_ref,
-           n.created_at
+    SELECT p.id, p.order_id, p.amount_minor, n.refunded_minor, p.currency,
+           p.charge_ref, p.intent_ref, n.created_at
     FROM news n JOIN payment p ON p.id = n.payment_id
     WHERE n.applies AND n.status = 'captured' AND p.status <> 'captured'
 )"""
@@ -29,8 +29,8 @@ def add_payments(tx: Tx, source: Import, progress: Progress) -> int:
         tx,
         "new_sale",
         f"""
-        SELECT id AS payment_id, NULL::text AS refund_id, amount_minor, currency, created_at AS occurred_at,
-               created_at AS due_from,
+        SELECT id AS payment_id, NULL::text AS refund_id, amount_minor, currency,
+               created_at AS occurred_at, created_at AS due_from,
                coalesce((SELECT gateway FROM payment WHERE id = r.id AND r.known), %(gateway)s) AS gateway
         FROM (SELECT *, id IN (SELECT payment_id FROM news) AS known FROM {_REPORTED} reported) r
         WHERE id NOT IN ({_PROVEN})
@@ -52,8 +52,9 @@ def _find_second_captures(tx: Tx) -> None:
         "shared_order",
         f"""
         SELECT order_id FROM {_REPORTED} r WHERE order_id IS NOT NULL GROUP BY order_id HAVING count(*) > 1
-        UNION SELECT order_id
-        FROM {_REPORTED} r JOIN payment p USING (order_id) WHERE p.standing IN ('sale', 'kept')
+        UNION
+        SELECT order_id FROM {_REPORTED} r JOIN payment p USING (order_id)
+        WHERE p.standing IN ('sale', 'kept')
         """,
     )
     scratch(
@@ -73,8 +74,8 @@ def _find_second_captures(tx: Tx) -> None:
             ORDER BY order_id, amount_minor, currency, is_new, created_at, id
         )
         SELECT c.id, first.id AS repeats_id, c.amount_minor, c.currency, c.created_at,
-               refs_differ(c.charge_ref, first.charge_ref)
-                 OR refs_differ(c.intent_ref, first.intent_ref) AS proven
+               refs_differ(c.charge_ref, first.charge_ref) OR refs_differ(c.intent_ref, first.intent_ref)
+                   AS proven
         FROM capture c JOIN first USING (order_id, amount_minor, currency)
         WHERE c.is_new AND (true, c.created_at, c.id) > (first.is_new, first.created_at, first.id)
         """,
@@ -85,9 +86,12 @@ def _capture_known(tx: Tx) -> None:
     tx.execute(
         """
         WITH captured AS (
-            UPDATE payment p SET status = 'captured', standing = 'sale', captured_minor = p.amount_minor,
-                                 captured_at = n.created_at
-            FROM news n WHERE p.id = n.payment_id AND p.id IN (SELECT payment_id FROM new_sale) RETURNING p.id
+            UPDATE payment p
+            SET status = 'captured', standing = 'sale', captured_minor = p.amount_minor,
+                captured_at = n.created_at
+            FROM news n
+            WHERE p.id = n.payment_id AND p.id IN (SELECT payment_id FROM new_sale)
+            RETURNING p.id
         )
         INSERT INTO timeline (at, payment_id, kind, actor, text)
         SELECT %(now)s, id, 'change', %(actor)s, 'Captured, says the shop’s export' FROM captured
@@ -101,17 +105,19 @@ def _insert(tx: Tx, source: Import) -> int:
     """A proven duplicate goes in as pending, to be captured as one below."""
     created = tx.execute(
         f"""
-        INSERT INTO payment (id, origin, import_id, gateway, order_id, charge_ref, intent_ref, customer,
-                             card_last4,
-                             amount_minor, currency, created_at, status, standing, captured_minor,
-                             captured_at)
+        INSERT INTO payment (
+            id, origin, import_id, gateway, order_id, charge_ref, intent_ref, customer, card_last4,
+            amount_minor, currency, created_at, status, standing, captured_minor, captured_at
+        )
         SELECT id, 'import', %(id)s, %(gateway)s, order_id, charge_ref, intent_ref, customer, card_last4,
                amount_minor, currency, created_at,
                CASE WHEN status = 'captured' AND NOT is_sale THEN 'pending' ELSE status END,
-               CASE WHEN is_sale THEN 'sale' END, CASE WHEN is_sale THEN amount_minor ELSE 0 END,
+               CASE WHEN is_sale THEN 'sale' END,
+               CASE WHEN is_sale THEN amount_minor ELSE 0 END,
                CASE WHEN is_sale THEN created_at END
-        FROM (SELECT *, status = 'captured' AND id NOT IN ({_PROVEN}) AS is_sale
-            FROM staged_payment OFFSET 0) s
+        FROM (
+            SELECT *, status = 'captured' AND id NOT IN ({_PROVEN}) AS is_sale FROM staged_payment OFFSET 0
+        ) s
         """,
         id=source.id,
         gateway=source.gateway,

@@ -23,8 +23,11 @@ def set_conflicts_aside(tx: Tx, source: Import) -> None:
         WITH conflict AS (
             DELETE FROM known_payment k USING payment p WHERE p.id = k.payment_id AND {_CONTRADICTS}
             RETURNING p.*, 'payment:' || p.id AS subject, {_DETAIL} AS detail,
-                      CASE WHEN (p.amount_minor, p.currency) = (k.amount_minor, k.currency)
-                           THEN 'gateway_conflict' ELSE 'amount_mismatch' END AS kind
+                      CASE
+                          WHEN (p.amount_minor, p.currency) = (k.amount_minor, k.currency)
+                              THEN 'gateway_conflict'
+                          ELSE 'amount_mismatch'
+                      END AS kind
         )
         INSERT INTO ticket (kind, subject, amount_minor, currency, gateway, order_id, payment_id, import_id,
                             detail, opened_at)

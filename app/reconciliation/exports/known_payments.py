@@ -21,7 +21,8 @@ _IS_FREE = """(NOT EXISTS (SELECT FROM payment WHERE id = {0})
     AND NOT EXISTS (SELECT FROM payment_alias WHERE alias = {0}))"""
 
 _ANOTHER_PAID = """EXISTS (
-    SELECT FROM payment paid WHERE paid.order_id = p.order_id AND paid.standing IN ('sale', 'kept')
+    SELECT FROM payment paid
+    WHERE paid.order_id = p.order_id AND paid.standing IN ('sale', 'kept')
       AND (paid.captured_minor, paid.currency) = (p.captured_minor, p.currency)
       AND paid.refunded_minor < paid.captured_minor)"""
 
@@ -38,7 +39,8 @@ def merge(tx: Tx, source: Import) -> int:
         """
         WITH known AS (
             DELETE FROM staged_payment s USING recognised r
-            WHERE r.row_number = s.row_number RETURNING s.*, r.payment_id
+            WHERE r.row_number = s.row_number
+            RETURNING s.*, r.payment_id
         )
         SELECT * FROM known
         """,
@@ -80,13 +82,14 @@ def _find_news(tx: Tx) -> int:
         f"""
         SELECT DISTINCT ON (p.id) s.*, p.origin <> 'api' AS applies
         FROM known_payment s JOIN payment p ON p.id = s.payment_id
-        WHERE s.id <> p.id AND {_IS_FREE.format("s.id")} OR p.origin = 'settlement'
-          OR p.origin = 'import' AND (
-            s.status <> p.status AND payment_may_move(p.status, s.status)
-            OR s.status = 'captured' AND p.standing IN ('late', 'duplicate') AND NOT {_ANOTHER_PAID}
-            OR s.refunded_minor > p.refunded_minor AND s.refunded_minor > {REFUNDS_KNOWN}
-            OR p.charge_ref IS NULL AND s.charge_ref IS NOT NULL
-            OR p.intent_ref IS NULL AND s.intent_ref IS NOT NULL)
+        WHERE s.id <> p.id AND {_IS_FREE.format("s.id")}
+           OR p.origin = 'settlement'
+           OR p.origin = 'import' AND (
+               s.status <> p.status AND payment_may_move(p.status, s.status)
+               OR s.status = 'captured' AND p.standing IN ('late', 'duplicate') AND NOT {_ANOTHER_PAID}
+               OR s.refunded_minor > p.refunded_minor AND s.refunded_minor > {REFUNDS_KNOWN}
+               OR p.charge_ref IS NULL AND s.charge_ref IS NOT NULL
+               OR p.intent_ref IS NULL AND s.intent_ref IS NOT NULL)
         ORDER BY p.id, {FURTHEST_FIRST}
         """,
     )
@@ -97,17 +100,25 @@ def _move_forward(tx: Tx, source: Import) -> None:
     tx.execute(
         """
         UPDATE payment p
-        SET origin = 'import', gateway = coalesce(p.gateway, %(gateway)s),
+        SET origin = 'import',
+            gateway = coalesce(p.gateway, %(gateway)s),
             order_id = coalesce(p.order_id, n.order_id),
-            customer = coalesce(p.customer, n.customer), card_last4 = coalesce(p.card_last4, n.card_last4),
-            status = CASE WHEN n.status <> 'captured'
-              AND payment_may_move(p.status, n.status) THEN n.status ELSE p.status END,
+            customer = coalesce(p.customer, n.customer),
+            card_last4 = coalesce(p.card_last4, n.card_last4),
+            status = CASE
+                WHEN n.status <> 'captured' AND payment_may_move(p.status, n.status) THEN n.status
+                ELSE p.status
+            END,
             amount_minor = CASE p.status WHEN 'captured' THEN p.amount_minor ELSE n.amount_minor END,
             currency = CASE p.status WHEN 'captured' THEN p.currency ELSE n.currency END,
-            charge_ref = CASE p.status WHEN 'captured' THEN coalesce(p.charge_ref, n.charge_ref)
-                                       ELSE coalesce(n.charge_ref, p.charge_ref) END,
-            intent_ref = coalesce(p.intent_ref, (SELECT n.intent_ref WHERE NOT EXISTS (
-                SELECT FROM payment WHERE intent_ref = n.intent_ref)))
+            charge_ref = CASE p.status
+                WHEN 'captured' THEN coalesce(p.charge_ref, n.charge_ref)
+                ELSE coalesce(n.charge_ref, p.charge_ref)
+            END,
+            intent_ref = coalesce(
+                p.intent_ref,
+                (SELECT n.intent_ref WHERE NOT EXISTS (SELECT FROM payment WHERE intent_ref = n.intent_ref))
+            )
         FROM news n WHERE p.id = n.payment_id AND n.applies
         """,
         gateway=source.gateway,

@@ -15,20 +15,23 @@ def release_mismatched_lines(tx: Tx) -> None:
     """
     orders = tx.column(
         """
-        SELECT DISTINCT p.order_id FROM (
+        SELECT DISTINCT p.order_id
+        FROM (
             SELECT l.payment_id, l.matched_by, s.id AS claimant
             FROM staged_payment s JOIN settlement_line l USING (charge_ref) WHERE l.adds_charge
             UNION
             SELECT l.payment_id, l.matched_by, s.id
             FROM staged_payment s JOIN settlement_line l USING (intent_ref) WHERE l.adds_intent
-        ) l JOIN payment p ON p.id = l.payment_id
+        ) l
+        JOIN payment p ON p.id = l.payment_id
         WHERE l.matched_by = 'order' AND p.origin = 'import' AND p.id <> l.claimant
           AND NOT EXISTS (SELECT FROM payment_alias WHERE alias = l.claimant)
           AND NOT EXISTS (
-            SELECT FROM payment other WHERE other.order_id = p.order_id AND (
-                EXISTS (SELECT FROM refund WHERE payment_id = other.id AND origin = 'trueup')
-                OR other.standing = 'kept'
-                OR EXISTS (SELECT FROM payment_change WHERE payment_id = other.id AND line_id IS NULL)))
+              SELECT FROM payment other
+              WHERE other.order_id = p.order_id AND (
+                  EXISTS (SELECT FROM refund WHERE payment_id = other.id AND origin = 'trueup')
+                  OR other.standing = 'kept'
+                  OR EXISTS (SELECT FROM payment_change WHERE payment_id = other.id AND line_id IS NULL)))
         """
     )
     if not orders:

@@ -45,8 +45,9 @@ def post_in_bulk(
 def _open_items(tx: Tx, batch: str, kind: str) -> int:
     return tx.execute(
         f"""
-        INSERT INTO open_item (kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at,
-                               due_from)
+        INSERT INTO open_item (
+            kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at, due_from
+        )
         SELECT %(kind)s, payment_id, refund_id, amount_minor * %(sign)s, currency, gateway, occurred_at,
                nullif(due_from, occurred_at)
         FROM {batch}
@@ -70,8 +71,9 @@ def _journals(tx: Tx, batch: str, kind: str, debit: str, credit: str) -> None:
             FROM (SELECT DISTINCT currency FROM fact) used,
                  (VALUES (1, 'D', %(debit)s), (2, 'C', %(credit)s)) AS side (position, direction, code)
         ), journals AS (
-            INSERT INTO journal (id, key, generation, kind, actor, occurred_at, business_day, gateway,
-                                 payment_id)
+            INSERT INTO journal (
+                id, key, generation, kind, actor, occurred_at, business_day, gateway, payment_id
+            )
             SELECT journal_id, key, coalesce(r.generation, 0) + 1, %(kind)s, %(actor)s, occurred_at,
                    business_day, gateway, payment_id
             FROM fact LEFT JOIN reversed_fact r USING (key)

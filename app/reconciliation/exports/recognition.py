@@ -15,15 +15,21 @@ def recognise(tx: Tx, source: Import) -> None:
         tx,
         "recognised",
         f"""
-        SELECT DISTINCT ON (row_number) row_number, payment_id FROM (
+        SELECT DISTINCT ON (row_number) row_number, payment_id
+        FROM (
             SELECT s.row_number, p.id AS payment_id, 1 AS rank
             FROM staged_payment s JOIN payment p USING (charge_ref) WHERE {same_gateway}
-            UNION ALL SELECT s.row_number, p.id, 2
+            UNION ALL
+            SELECT s.row_number, p.id, 2
             FROM staged_payment s JOIN payment p USING (intent_ref) WHERE {same_gateway}
-            UNION ALL SELECT s.row_number, p.id, 3 FROM staged_payment s JOIN payment p USING (id)
-            UNION ALL SELECT s.row_number, a.payment_id, 4
+            UNION ALL
+            SELECT s.row_number, p.id, 3
+            FROM staged_payment s JOIN payment p USING (id)
+            UNION ALL
+            SELECT s.row_number, a.payment_id, 4
             FROM staged_payment s JOIN payment_alias a ON a.alias = s.id
-        ) candidate ORDER BY row_number, rank, payment_id
+        ) candidate
+        ORDER BY row_number, rank, payment_id
         """,
         gateway=source.gateway,
     )

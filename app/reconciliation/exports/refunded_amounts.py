@@ -20,17 +20,24 @@ def record(tx: Tx, source: Import) -> None:
         "new_refund",
         f"""
         SELECT * FROM (
-            SELECT p.id AS payment_id, p.currency, p.gateway, p.captured_at AS occurred_at,
-                   %(end)s AS due_from,
+            SELECT p.id AS payment_id, p.currency, p.gateway,
+                   p.captured_at AS occurred_at, %(end)s AS due_from,
                    (least(s.refunded_minor, p.captured_minor) - {REFUNDS_KNOWN})::bigint AS amount_minor,
                    'ref_' || lpad(to_hex((extract(epoch FROM p.captured_at) * 1000)::bigint), 12, '0')
                           || left(md5(gen_random_uuid()::text), 18) AS refund_id,
-                   EXISTS (SELECT FROM ticket t WHERE t.payment_id = p.id AND t.closed_at IS NULL
-                             AND t.held_in = 'customer_refundable') AS was_owed
-            FROM (SELECT id, refunded_minor FROM staged_payment
-                  UNION ALL SELECT payment_id, refunded_minor FROM news WHERE applies) s
-            JOIN payment p USING (id) WHERE s.refunded_minor > 0
-        ) refund WHERE amount_minor > 0
+                   EXISTS (
+                       SELECT FROM ticket t
+                       WHERE t.payment_id = p.id AND t.closed_at IS NULL AND t.held_in = 'customer_refundable'
+                   ) AS was_owed
+            FROM (
+                SELECT id, refunded_minor FROM staged_payment
+                UNION ALL
+                SELECT payment_id, refunded_minor FROM news WHERE applies
+            ) s
+            JOIN payment p USING (id)
+            WHERE s.refunded_minor > 0
+        ) refund
+        WHERE amount_minor > 0
         """,
         end=min(tx.now, ledger.calendar(tx).start_of(source.last_day + timedelta(days=1))),
     )

@@ -25,8 +25,8 @@ def stage(tx: Tx, source: Import, records: Records) -> Import:
         """
         CREATE TEMP TABLE staged_payment (
             amount_minor bigint, refunded_minor bigint, created_at timestamptz, row_number integer,
-            id text COLLATE "C", order_id text COLLATE "C", charge_ref text COLLATE "C",
-            intent_ref text COLLATE "C",
+            id text COLLATE "C", order_id text COLLATE "C",
+            charge_ref text COLLATE "C", intent_ref text COLLATE "C",
             status text, currency text COLLATE "C", customer text, card_last4 text COLLATE "C"
         ) ON COMMIT DROP
         """
@@ -93,8 +93,10 @@ def _refuse_contradictions(tx: Tx, key: str, name: str) -> None:
     for found in tx.rows(
         f"""
         SELECT {key} AS value, min(row_number) AS first, max(row_number) AS last
-        FROM staged_payment JOIN repeated USING ({key}) GROUP BY {key}
-        HAVING count(DISTINCT (amount_minor, currency)) > 1 OR count(DISTINCT order_id) > 1
+        FROM staged_payment JOIN repeated USING ({key})
+        GROUP BY {key}
+        HAVING count(DISTINCT (amount_minor, currency)) > 1
+            OR count(DISTINCT order_id) > 1
             OR count(DISTINCT charge_ref) FILTER (WHERE status = 'captured') > 1
         ORDER BY first LIMIT 1
         """
