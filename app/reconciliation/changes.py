@@ -18,8 +18,9 @@ def remember(
     """Call it before changing the payments that the query names, or just after creating them."""
     tx.execute(
         f"""
-        INSERT INTO payment_change (import_id, payment_id, line_id, payment, refunds, aliases,
-                                    last_journal_id)
+        INSERT INTO payment_change (
+            import_id, payment_id, line_id, payment, refunds, aliases, last_journal_id
+        )
         SELECT %(import_id)s, p.id, %(line_id)s, CASE WHEN NOT %(created)s THEN to_jsonb(p) END,
                (SELECT coalesce(jsonb_object_agg(id, status), '{{}}') FROM refund WHERE payment_id = p.id),
                ARRAY(SELECT alias FROM payment_alias WHERE payment_id = p.id),

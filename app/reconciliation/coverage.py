@@ -11,9 +11,12 @@ COVERING_IMPORTS = "(SELECT * FROM import WHERE covers_until IS NOT NULL AND und
 # Every page asks, and a gap can hold millions. Its first items show whose payments they are.
 _ITEMS_PER_GAP = 500
 _OLDEST_OPEN_ITEM = """
-    SELECT oldest.* FROM account a, LATERAL (
+    SELECT oldest.*
+    FROM account a, LATERAL (
         SELECT gateway, occurred_at FROM open_item WHERE currency = a.currency ORDER BY occurred_at LIMIT 1
-    ) oldest WHERE a.code = 'gateway_receivable' ORDER BY occurred_at LIMIT 1
+    ) oldest
+    WHERE a.code = 'gateway_receivable'
+    ORDER BY occurred_at LIMIT 1
 """
 
 
@@ -85,7 +88,8 @@ def first_file_owed(tx: Tx, last: date) -> MissingDay | None:
         FROM covered c, account a,
              unnest(multirange(daterange(lower(days), NULL) * daterange(NULL, %(last)s, '[]')) - days) gap,
              LATERAL (
-                 SELECT * FROM open_item WHERE currency = a.currency
+                 SELECT * FROM open_item
+                 WHERE currency = a.currency
                    AND occurred_at >= lower(gap)::timestamp AT TIME ZONE %(zone)s
                    AND occurred_at < upper(gap)::timestamp AT TIME ZONE %(zone)s
                  ORDER BY occurred_at LIMIT %(most)s

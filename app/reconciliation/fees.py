@@ -51,7 +51,8 @@ def set_fee(tx: Tx, schedule: FeeSchedule) -> int:
     terms = asdict(schedule) | {"gateway": gateway_name(schedule.gateway) if schedule.gateway else None}
     tx.execute(
         """
-        DELETE FROM fee_schedule WHERE currency = %(currency)s AND gateway IS NOT DISTINCT FROM %(gateway)s
+        DELETE FROM fee_schedule
+        WHERE currency = %(currency)s AND gateway IS NOT DISTINCT FROM %(gateway)s
           AND (%(since)s::date IS NULL OR since >= %(since)s)
         """,
         **terms,
@@ -85,8 +86,8 @@ def check_fees(tx: Tx, source: Import, *, since: date = date.min) -> int:
         INSERT INTO ticket (kind, subject, amount_minor, currency, gateway, order_id, payment_id, line_id,
                             import_id, detail, opened_at)
         SELECT 'fee_mismatch', 'line:' || l.id, abs(l.fee_minor - {_EXPECTED}), l.currency, l.gateway,
-               coalesce(l.order_id, (SELECT order_id FROM payment WHERE id = l.payment_id)), l.payment_id,
-               l.id, l.import_id,
+               coalesce(l.order_id, (SELECT order_id FROM payment WHERE id = l.payment_id)),
+               l.payment_id, l.id, l.import_id,
                jsonb_build_object('expected_minor', {_EXPECTED}, 'fee_minor', l.fee_minor), %(now)s
         FROM {_LINES_WITH_SCHEDULE}
         WHERE l.id BETWEEN %(first)s AND %(last)s AND l.type = 'charge' AND NOT {_AGREES}

@@ -11,8 +11,8 @@ from app.money import Money
 # A finding closed in these words may be raised again. One that a person closed may not.
 EXPLAINED = "Explained by later data"
 # Ticket `raised` is open, or a person has settled it. One that went with an undone import settles nothing.
-STANDS = f"""(raised.resolution IS DISTINCT FROM '{EXPLAINED}' AND (raised.closed_at IS NULL
-    OR (SELECT undone_at FROM import WHERE id = raised.import_id) IS NULL))"""
+STANDS = f"""(raised.resolution IS DISTINCT FROM '{EXPLAINED}'
+    AND (raised.closed_at IS NULL OR (SELECT undone_at FROM import WHERE id = raised.import_id) IS NULL))"""
 
 
 def close_where(tx: Tx, condition: str, resolution: str = EXPLAINED, /, **params: object) -> int:
@@ -45,7 +45,8 @@ def report_difference(
     """Keeps a ticket open while the difference lasts, unless a person has accepted that very one."""
     same = tx.value(
         """
-        SELECT true FROM ticket WHERE subject = %(subject)s AND kind = %(kind)s AND detail = %(detail)s
+        SELECT true FROM ticket
+        WHERE subject = %(subject)s AND kind = %(kind)s AND detail = %(detail)s
           AND resolution IS DISTINCT FROM %(explained)s
         """,
         subject=subject,

@@ -25,8 +25,9 @@ _COMPARED = """
         SELECT 'refund_return', payment_id, id, amount_minor, currency, created_at, succeeded_at
         FROM refund WHERE status = 'returned'
     ) AS fact (kind, payment_id, refund_id, expected_minor, currency, created_at, occurred_at)
-    WHERE (occurred_at < (SELECT start_date::timestamp AT TIME ZONE coalesce(timezone, 'UTC')
-            FROM books)) IS NOT TRUE
+    WHERE (
+        occurred_at < (SELECT start_date::timestamp AT TIME ZONE coalesce(timezone, 'UTC') FROM books)
+    ) IS NOT TRUE
 """
 
 
@@ -35,8 +36,11 @@ def find_missing_journals(tx: Tx, since: datetime) -> int:
     imports.lock(tx)
     found = tx.rows(
         f"""
-        SELECT * FROM ({_COMPARED}) compared WHERE short_minor <> 0 AND created_at >= least(%(since)s, (
-            SELECT min(first_day) - 1 FROM import WHERE kind = 'payments' AND imported_at >= %(since)s))
+        SELECT * FROM ({_COMPARED}) compared
+        WHERE short_minor <> 0 AND created_at >= least(
+            %(since)s,
+            (SELECT min(first_day) - 1 FROM import WHERE kind = 'payments' AND imported_at >= %(since)s)
+        )
         """,
         since=since,
     )

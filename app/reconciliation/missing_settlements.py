@@ -51,7 +51,8 @@ def find_overdue(tx: Tx) -> int:
               WHERE t.subject = {_SUBJECT} AND t.kind = 'missing_settlement' AND t.closed_at IS NULL)
           -- Its line is there, and has a ticket of its own.
           AND NOT EXISTS (
-              SELECT FROM settlement_line l WHERE l.payment_id = i.payment_id AND l.outcome = 'unmatched'
+              SELECT FROM settlement_line l
+              WHERE l.payment_id = i.payment_id AND l.outcome = 'unmatched'
                 AND l.type = CASE i.kind WHEN 'capture' THEN 'charge' ELSE i.kind END)
         ORDER BY subject, i.kind
         """,
@@ -69,9 +70,9 @@ def reconsider(tx: Tx) -> None:
     close_where(
         tx,
         f"""t.kind = 'missing_settlement' AND NOT EXISTS (
-            SELECT FROM open_item i JOIN {COVERING_IMPORTS} c
-              ON c.gateway = t.gateway
-                AND ({_DUE_FROM} AT TIME ZONE %(zone)s)::date BETWEEN c.first_day AND c.last_day
+            SELECT FROM open_item i
+            JOIN {COVERING_IMPORTS} c ON c.gateway = t.gateway
+              AND ({_DUE_FROM} AT TIME ZONE %(zone)s)::date BETWEEN c.first_day AND c.last_day
             WHERE {_IS_ITS_ITEM})""",
         zone=ledger.calendar(tx).zone.key,
     )

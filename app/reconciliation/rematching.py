@@ -81,9 +81,10 @@ def _release_short_refunds(tx: Tx) -> None:
         f"""
         SELECT l.id FROM settlement_line l
         WHERE l.outcome = 'differs' AND l.type = 'refund' AND l.rest_minor < 0 AND l.matched_by = 'amount'
-          AND {adjustments.IS_UNWORKED.format("l")} AND EXISTS (
-            SELECT FROM open_item i JOIN refund r ON r.id = i.refund_id
-            WHERE i.payment_id = l.payment_id AND i.kind = 'refund' AND r.origin = 'import')
+          AND {adjustments.IS_UNWORKED.format("l")}
+          AND EXISTS (
+              SELECT FROM open_item i JOIN refund r ON r.id = i.refund_id
+              WHERE i.payment_id = l.payment_id AND i.kind = 'refund' AND r.origin = 'import')
         """
     )
     if short:

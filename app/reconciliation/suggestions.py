@@ -36,11 +36,14 @@ def suggest_payments(tx: Tx, line_id: int) -> list[Suggestion]:
                amount_minor = %(minor)s AS same_amount
         FROM (
             SELECT * FROM payment WHERE order_id = %(order_id)s
-            UNION SELECT * FROM near WHERE amount_minor = %(minor)s AND currency = %(currency)s
+            UNION
+            SELECT * FROM near WHERE amount_minor = %(minor)s AND currency = %(currency)s
         ) p
-        WHERE coalesce(gateway, %(gateway)s) = %(gateway)s AND CASE %(type)s
-            WHEN 'charge' THEN NOT EXISTS (SELECT FROM charge_line c WHERE c.payment_id = p.id)
-            ELSE status = 'captured' END
+        WHERE coalesce(gateway, %(gateway)s) = %(gateway)s
+          AND CASE %(type)s
+              WHEN 'charge' THEN NOT EXISTS (SELECT FROM charge_line c WHERE c.payment_id = p.id)
+              ELSE status = 'captured'
+          END
         ORDER BY same_order DESC, same_amount DESC, greatest(created_at - %(at)s, %(at)s - created_at)
         LIMIT %(most)s
         """,

@@ -26,7 +26,8 @@ _TIE_OUT = """
         FROM settlement_total WHERE import_id = {import_id}
         UNION ALL
         SELECT e.currency, 0, e.signed_minor
-        FROM import_journal own JOIN journal j ON j.id = own.journal_id
+        FROM import_journal own
+        JOIN journal j ON j.id = own.journal_id
         JOIN signed_entry e ON e.journal_id = j.id
         WHERE own.import_id = {import_id} AND j.kind = 'settlement' AND e.code = 'gateway_balance'
     ) AS side (currency, lines, posted)

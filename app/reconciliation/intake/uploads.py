@@ -60,8 +60,9 @@ def discard(tx: Tx, file_id: int) -> None:
 def discard_forgotten(tx: Tx) -> int:
     return tx.execute(
         """
-        DELETE FROM original_file WHERE import_id IS NULL AND received_at < %(before)s
-            AND NOT EXISTS (SELECT FROM task WHERE id = task_id AND finished_at IS NULL)
+        DELETE FROM original_file
+        WHERE import_id IS NULL AND received_at < %(before)s
+          AND NOT EXISTS (SELECT FROM task WHERE id = task_id AND finished_at IS NULL)
         """,
         before=tx.now - WAITS_FOR,
     )

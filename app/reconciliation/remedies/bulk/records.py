@@ -10,10 +10,14 @@ from app.reconciliation.remedies.remedy import Remedy
 from app.refusals import NotFound
 
 # What has become of item `i` with its refund `r`. A refund is finished only once the gateway says so.
-STANDING = """CASE WHEN i.outcome IS NULL THEN 'queued' WHEN r.id IS NULL THEN i.outcome
+STANDING = """CASE
+    WHEN i.outcome IS NULL THEN 'queued'
+    WHEN r.id IS NULL THEN i.outcome
     WHEN r.status IN ('pending', 'unknown') THEN 'pending'
     WHEN r.status = 'succeeded' THEN 'done'
-    WHEN r.sent_at IS NULL THEN 'withheld' ELSE 'failed' END"""
+    WHEN r.sent_at IS NULL THEN 'withheld'
+    ELSE 'failed'
+END"""
 # A look-up for each item, where a plain join would read every refund.
 ITEMS = "bulk_item i LEFT JOIN LATERAL (SELECT * FROM refund WHERE id = i.refund_id LIMIT 1) r ON true"
 

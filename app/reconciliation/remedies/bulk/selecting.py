@@ -77,8 +77,9 @@ def freeze(
     bulk = tx.one(
         BulkAction,
         """
-        INSERT INTO bulk_action (remedy_code, choice, reason, ticket_count, totals_minor, warning, asked_by,
-                                 asked_at)
+        INSERT INTO bulk_action (
+            remedy_code, choice, reason, ticket_count, totals_minor, warning, asked_by, asked_at
+        )
         VALUES (%(code)s, %(choice)s, %(reason)s, %(count)s, %(totals)s, %(warning)s, %(actor)s, %(now)s)
         RETURNING *
         """,
