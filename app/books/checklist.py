@@ -64,12 +64,15 @@ def _earlier_months(first_day: date, month: Month) -> Item:
 def _unknowns(tx: Tx, end: datetime) -> Item:
     rows = tx.rows(
         """
-        SELECT currency, count(*) AS n, sum(amount_minor) AS minor FROM (
+        SELECT currency, count(*) AS n, sum(amount_minor) AS minor
+        FROM (
             SELECT currency, amount_minor, created_at FROM operation WHERE state IN ('sending', 'unknown')
             UNION ALL
             SELECT currency, amount_minor, created_at FROM payment
             WHERE status = 'unknown' AND origin = 'import'
-        ) unknown WHERE created_at < %(end)s GROUP BY currency ORDER BY currency
+        ) unknown
+        WHERE created_at < %(end)s
+        GROUP BY currency ORDER BY currency
         """,
         end=end,
     )
@@ -80,7 +83,8 @@ def _tickets(tx: Tx, month: Month, end: datetime) -> Item:
     """A ticket belongs to the month of its line or payment, though the file that showed it came later."""
     rows = tx.rows(
         """
-        SELECT currency, sum(open)::bigint AS n, sum(open_minor) AS minor FROM (
+        SELECT currency, sum(open)::bigint AS n, sum(open_minor) AS minor
+        FROM (
             SELECT currency, open, open_minor FROM ticket_total WHERE open <> 0 AND day <= %(last_day)s
             UNION ALL
             SELECT currency, 1, abs(amount_minor) FROM ticket t
@@ -89,9 +93,12 @@ def _tickets(tx: Tx, month: Month, end: datetime) -> Item:
                 (SELECT created_at FROM refund WHERE id = t.refund_id),
                 (SELECT created_at FROM payment WHERE id = t.payment_id),
                 (SELECT coalesce(payout.day, last_day)::timestamp AT TIME ZONE coalesce(timezone, 'UTC')
-                 FROM books LEFT JOIN payout ON payout.id = (t.detail->>'payout_id')::bigint
-                 LEFT JOIN import ON import.id = t.import_id)) < %(end)s
-        ) of_month GROUP BY currency HAVING sum(open) > 0 ORDER BY currency
+                 FROM books
+                 LEFT JOIN payout ON payout.id = (t.detail->>'payout_id')::bigint
+                 LEFT JOIN import ON import.id = t.import_id)
+            ) < %(end)s
+        ) of_month
+        GROUP BY currency HAVING sum(open) > 0 ORDER BY currency
         """,
         last_day=month.last_day,
         end=end,

@@ -77,8 +77,9 @@ def seal_if_quick(db: Database) -> None:
     with db.transaction() as tx:
         is_large = tx.value(
             """
-            SELECT true FROM standing_close c JOIN journal j
-                ON j.business_day <= c.last_day AND j.business_day > coalesce(c.after_day, '-infinity')
+            SELECT true FROM standing_close c
+            JOIN journal j
+              ON j.business_day <= c.last_day AND j.business_day > coalesce(c.after_day, '-infinity')
             WHERE c.seal IS NULL OFFSET %(most)s LIMIT 1
             """,
             most=_SEALED_AT_ONCE_JOURNALS,

@@ -94,9 +94,12 @@ def gateway_balances(tx: Tx, month: Month) -> list[GatewayBalance]:
             ) e
             GROUP BY 1, 2
         ), booked AS (
-            SELECT coalesce(gateway, (
-                       SELECT min(gateway) FROM named other WHERE other.currency = named.currency
-                       HAVING count(gateway) = 1), %(no_gateway)s) AS gateway,
+            SELECT coalesce(
+                       gateway,
+                       (SELECT min(gateway) FROM named other
+                        WHERE other.currency = named.currency HAVING count(gateway) = 1),
+                       %(no_gateway)s
+                   ) AS gateway,
                    currency, sum(minor)::bigint AS booked_minor
             FROM named GROUP BY 1, 2
         )

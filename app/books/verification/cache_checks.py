@@ -21,7 +21,8 @@ def _daily_totals(tx: Tx) -> Iterator[str]:
         SELECT a.code, a.currency, business_day AS day, e.debits AS debits_minor, e.credits AS credits_minor,
                c.debits AS cached_debits_minor, c.credits AS cached_credits_minor
         FROM (
-            SELECT account_id, business_day, sum(amount_minor) FILTER (WHERE direction = 'D') AS debits,
+            SELECT account_id, business_day,
+                   sum(amount_minor) FILTER (WHERE direction = 'D') AS debits,
                    sum(amount_minor) FILTER (WHERE direction = 'C') AS credits
             FROM entry GROUP BY 1, 2
         ) e FULL JOIN (
@@ -59,7 +60,9 @@ def _statement_marks(tx: Tx) -> Iterator[str]:
             FROM mark
         )
         SELECT code, currency, day, journal_id, cached_minor, net_minor
-        FROM summed JOIN account ON id = account_id WHERE cached_minor <> net_minor ORDER BY day, journal_id
+        FROM summed JOIN account ON id = account_id
+        WHERE cached_minor <> net_minor
+        ORDER BY day, journal_id
         """,
     )
 
@@ -70,10 +73,13 @@ def _ticket_totals(tx: Tx) -> Iterator[str]:
         tx,
         "The cached count of {kind} tickets in {currency} on {day} differs from the tickets.",
         f"""
-        SELECT DISTINCT day, kind, currency FROM (
+        SELECT DISTINCT day, kind, currency
+        FROM (
             SELECT {same}, opened, closed, open, open_minor, held_minor FROM counted_ticket
-            UNION ALL SELECT {same}, -opened, -closed, -open, -open_minor, -held_minor FROM ticket_total
-        ) part GROUP BY {same}
+            UNION ALL
+            SELECT {same}, -opened, -closed, -open, -open_minor, -held_minor FROM ticket_total
+        ) part
+        GROUP BY {same}
         HAVING (sum(opened), sum(closed), sum(open), sum(open_minor), sum(held_minor)) <> (0, 0, 0, 0, 0)
         """,
     )

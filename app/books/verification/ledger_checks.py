@@ -25,7 +25,8 @@ def journals(tx: Tx) -> Iterator[str]:
                 WHEN coalesce(e.entries, 0) < 2 THEN 'has fewer than two entries'
                 WHEN e.first_day <> j.business_day OR e.last_day <> j.business_day
                     THEN 'has an entry on another day than its own'
-                WHEN e.strays > 0 THEN 'has an entry that fits no account' END AS fault
+                WHEN e.strays > 0 THEN 'has an entry that fits no account'
+            END AS fault
             FROM journal j FULL JOIN (
                 SELECT journal_id, count(*) AS entries, min(business_day) AS first_day,
                        max(business_day) AS last_day, count(*) - count(a.id) AS strays
@@ -47,7 +48,8 @@ def _reversals(tx: Tx) -> Iterator[str]:
         SELECT DISTINCT j.id, j.reverses_id
         FROM journal j, unnest(ARRAY[j.id, j.reverses_id]) AS pair (id)
         JOIN signed_entry e ON e.journal_id = pair.id
-        WHERE j.reverses_id IS NOT NULL GROUP BY j.id, e.account_id HAVING sum(e.signed_minor) <> 0
+        WHERE j.reverses_id IS NOT NULL
+        GROUP BY j.id, e.account_id HAVING sum(e.signed_minor) <> 0
         """,
     )
 
@@ -58,15 +60,19 @@ def _deleted(tx: Tx) -> Iterator[str]:
         tx,
         "Journal {id} is missing, though {witness} names it.",
         """
-        SELECT id, min(witness) AS witness FROM (
+        SELECT id, min(witness) AS witness
+        FROM (
             SELECT substr(subject, 9)::bigint, 'the audit log' FROM audit_log
             WHERE action IN ('journal.posted', 'journal.reversed')
-            UNION ALL SELECT (detail->>'reversal')::bigint, 'the audit log' FROM audit_log
+            UNION ALL
+            SELECT (detail->>'reversal')::bigint, 'the audit log' FROM audit_log
             WHERE action = 'journal.reversed'
-            UNION ALL SELECT journal_id, 'ticket ' || ticket_id
-            FROM ticket_history WHERE journal_id IS NOT NULL
-            UNION ALL SELECT journal_id, 'import ' || import_id FROM import_journal
-            UNION ALL SELECT reverses_id, 'journal ' || id FROM journal WHERE reverses_id IS NOT NULL
+            UNION ALL
+            SELECT journal_id, 'ticket ' || ticket_id FROM ticket_history WHERE journal_id IS NOT NULL
+            UNION ALL
+            SELECT journal_id, 'import ' || import_id FROM import_journal
+            UNION ALL
+            SELECT reverses_id, 'journal ' || id FROM journal WHERE reverses_id IS NOT NULL
         ) named (id, witness)
         WHERE NOT EXISTS (SELECT FROM journal j WHERE j.id = named.id) GROUP BY id
         """,

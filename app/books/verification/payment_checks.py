@@ -10,10 +10,11 @@ _FACTS = """
     SELECT 'capture:' || id AS key, captured_minor AS minor, currency, captured_at AS at, origin,
            'The capture of payment ' || id AS fact
     FROM payment WHERE status = 'captured'
-    UNION ALL SELECT 'refund:' || id, -amount_minor, currency, succeeded_at, origin, 'Refund ' || id
+    UNION ALL
+    SELECT 'refund:' || id, -amount_minor, currency, succeeded_at, origin, 'Refund ' || id
     FROM refund WHERE status IN ('succeeded', 'returned')
-    UNION ALL SELECT 'refund_return:' || id, amount_minor, currency, succeeded_at, origin,
-                     'The return of refund ' || id
+    UNION ALL
+    SELECT 'refund_return:' || id, amount_minor, currency, succeeded_at, origin, 'The return of refund ' || id
     FROM refund WHERE status = 'returned'
 """
 _POSTED = """
@@ -43,7 +44,8 @@ def payments(tx: Tx) -> Iterator[str]:
         tx,
         "Payment {id} shows {refunded} as refunded, but its refunds come to {succeeded}.",
         """
-        SELECT p.id, p.currency, p.refunded_minor, r.minor AS succeeded_minor FROM payment p LEFT JOIN (
+        SELECT p.id, p.currency, p.refunded_minor, r.minor AS succeeded_minor
+        FROM payment p LEFT JOIN (
             SELECT payment_id, sum(amount_minor) AS minor FROM refund WHERE status = 'succeeded' GROUP BY 1
         ) r ON r.payment_id = p.id
         WHERE p.refunded_minor <> coalesce(r.minor, 0)

@@ -19,7 +19,8 @@ def _journals(tx: Tx) -> Iterator[str]:
         tx,
         "Journal {journal_id} puts {posted} on gateway_balance, but its lines come to {lines}.",
         """
-        SELECT journal_id, currency, p.minor AS posted_minor, l.minor AS lines_minor FROM (
+        SELECT journal_id, currency, p.minor AS posted_minor, l.minor AS lines_minor
+        FROM (
             SELECT journal_id, currency,
                    sum(net_minor - CASE WHEN account IS NULL THEN gross_minor ELSE 0 END) AS minor
             FROM settlement_line WHERE journal_id IS NOT NULL GROUP BY 1, 2
@@ -39,9 +40,11 @@ def _accounts(tx: Tx) -> Iterator[str]:
         tx,
         "The journals of import {import_id} credit {posted} to {code}, but its lines come to {lines}.",
         """
-        SELECT import_id, code, currency, p.minor AS posted_minor, l.minor AS lines_minor FROM (
+        SELECT import_id, code, currency, p.minor AS posted_minor, l.minor AS lines_minor
+        FROM (
             SELECT s.import_id, c.code COLLATE "C" AS code, c.in_currency COLLATE "C" AS currency,
-                   sum(c.credit_minor) AS minor FROM (
+                   sum(c.credit_minor) AS minor
+            FROM (
                 SELECT import_id, currency, account, placed_currency, sum(gross_minor)::bigint AS gross,
                        sum(fee_minor)::bigint AS fee, sum(net_minor)::bigint AS net,
                        sum(placed_minor)::bigint AS placed, sum(rest_minor)::bigint AS rest,
@@ -51,7 +54,8 @@ def _accounts(tx: Tx) -> Iterator[str]:
             GROUP BY 1, 2, 3
         ) l FULL JOIN (
             SELECT i.import_id, e.code, e.currency, -sum(e.signed_minor) AS minor
-            FROM import_journal i JOIN standing_journal j ON j.id = i.journal_id
+            FROM import_journal i
+            JOIN standing_journal j ON j.id = i.journal_id
             JOIN signed_entry e ON e.journal_id = j.id
             WHERE j.kind IN ('settlement', 'match') GROUP BY 1, 2, 3
         ) p USING (import_id, code, currency)
@@ -65,7 +69,8 @@ def _totals(tx: Tx) -> Iterator[str]:
         tx,
         "The totals of import {import_id} differ from its {outcome} {type} lines in {currency} on {day}.",
         """
-        SELECT import_id, day, currency, type, outcome FROM (
+        SELECT import_id, day, currency, type, outcome
+        FROM (
             SELECT import_id, day, currency, type, outcome, 1, gross_minor, fee_minor, net_minor
             FROM settlement_line
             UNION ALL
@@ -87,7 +92,8 @@ def _references(tx: Tx) -> Iterator[str]:
             SELECT l.id, CASE
                 WHEN i.id IS NULL THEN 'import ' || l.import_id
                 WHEN p.id IS NULL AND l.payment_id IS NOT NULL THEN 'payment ' || l.payment_id
-                WHEN r.id IS NULL THEN 'refund ' || l.refund_id END AS missing
+                WHEN r.id IS NULL THEN 'refund ' || l.refund_id
+            END AS missing
             FROM settlement_line l
             LEFT JOIN import i ON i.id = l.import_id AND i.undone_at IS NULL
             LEFT JOIN payment p ON p.id = l.payment_id
