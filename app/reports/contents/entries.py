@@ -92,7 +92,8 @@ def entries_from(
             ORDER BY business_day {order}, journal_id {order}, position {order} LIMIT %(limit)s
         ) e
         JOIN journal j ON j.id = e.journal_id
-        LEFT JOIN import_journal USING (journal_id) LEFT JOIN import i ON i.id = import_journal.import_id
+        LEFT JOIN import_journal USING (journal_id)
+        LEFT JOIN import i ON i.id = import_journal.import_id
         ORDER BY e.business_day {order}, e.journal_id {order}, e.position {order}
         """,
         id=account.id,

@@ -33,18 +33,25 @@ _LATER_SETTLEMENTS = (
 )
 
 _WRITTEN_OFF_SINCE = f"""
-    SELECT fact.kind, t.payment_id, t.refund_id, -e.signed_minor AS amount_minor, e.currency, (
-        SELECT occurred_at FROM journal WHERE key = fact.kind || ':' || coalesce(t.refund_id, t.payment_id)
-        ORDER BY generation DESC LIMIT 1) AS occurred_at
+    SELECT fact.kind, t.payment_id, t.refund_id, -e.signed_minor AS amount_minor, e.currency,
+           (SELECT occurred_at FROM journal
+            WHERE key = fact.kind || ':' || coalesce(t.refund_id, t.payment_id)
+            ORDER BY generation DESC LIMIT 1) AS occurred_at
     FROM (
         -- One look-up rules out the later payments, before anything else is read.
         SELECT id, ticket_id FROM standing_journal
         WHERE kind = 'write_off' AND business_day > %(through)s
           AND (SELECT captured_at FROM payment WHERE id = payment_id) < {_DAY_END} OFFSET 0
-    ) j JOIN ticket t ON t.id = j.ticket_id
+    ) j
+    JOIN ticket t ON t.id = j.ticket_id
     JOIN signed_entry e ON e.journal_id = j.id AND e.code = 'gateway_receivable',
-    LATERAL (SELECT CASE WHEN t.refund_id IS NULL THEN 'capture' WHEN e.signed_minor > 0 THEN 'refund'
-                         ELSE 'refund_return' END AS kind) fact
+    LATERAL (
+        SELECT CASE
+            WHEN t.refund_id IS NULL THEN 'capture'
+            WHEN e.signed_minor > 0 THEN 'refund'
+            ELSE 'refund_return'
+        END AS kind
+    ) fact
     WHERE t.kind = 'missing_settlement'
 """
 

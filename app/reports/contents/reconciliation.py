@@ -138,13 +138,15 @@ def _files(tx: Tx, scope: Scope) -> list[Section]:
     """What each file added to the period, so that files that overlap still add up to its lines."""
     found = tx.rows(
         f"""
-        SELECT t.*, i.name, i.imported_by FROM (
+        SELECT t.*, i.name, i.imported_by
+        FROM (
             SELECT import_id, currency, gateway, min(day) AS since, max(day) AS through,
                    sum(line_count) AS lines, sum(net_minor)::bigint AS net_minor
             FROM settlement_total
             WHERE day BETWEEN %(since)s AND %(through)s AND {IN_CURRENCY} AND {AT_GATEWAY} AND line_count > 0
             GROUP BY 1, 2, 3
-        ) t JOIN import i ON i.id = t.import_id
+        ) t
+        JOIN import i ON i.id = t.import_id
         ORDER BY through DESC, import_id DESC
         """,
         **scope.params,

@@ -23,15 +23,20 @@ def balance_before(tx: Tx, account: Account, place: Place) -> Money:
             SELECT coalesce(sum(debits_minor - credits_minor), 0) AS net_minor,
                    sum(debits_minor + credits_minor) AS turnover_minor
             FROM account_movement WHERE {_THAT_DAY}
-        ), span AS (SELECT min(journal_id) AS low, max(journal_id) + 1 AS high FROM entry WHERE {_THAT_DAY})
+        ), span AS (
+            SELECT min(journal_id) AS low, max(journal_id) + 1 AS high FROM entry WHERE {_THAT_DAY}
+        )
         SELECT coalesce(journal_id, 0) AS journal_id, net_minor + (
             SELECT coalesce(sum(debits_minor - credits_minor), 0) FROM account_movement
-            WHERE account_id = %(id)s AND business_day < %(day)s) AS net_minor
+            WHERE account_id = %(id)s AND business_day < %(day)s
+        ) AS net_minor
         FROM (
             SELECT low, 0 FROM span
-            UNION ALL SELECT high, net_minor FROM span, day
-            UNION ALL SELECT journal_id, net_minor FROM statement_mark
-                      WHERE {_THAT_DAY} AND turnover_minor = (SELECT turnover_minor FROM day)
+            UNION ALL
+            SELECT high, net_minor FROM span, day
+            UNION ALL
+            SELECT journal_id, net_minor FROM statement_mark
+            WHERE {_THAT_DAY} AND turnover_minor = (SELECT turnover_minor FROM day)
         ) AS known (journal_id, net_minor)
         ORDER BY abs(journal_id - %(journal_id)s) LIMIT 1
         """,

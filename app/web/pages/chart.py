@@ -28,8 +28,11 @@ ACCOUNTS = Listing(
     "chart",
     """
     SELECT code, name, kind, array_position('{asset,liability,equity,revenue,expense}', kind) AS place,
-           CASE WHEN built_in THEN 'built_in'
-                WHEN retired_at IS NULL THEN 'active' ELSE 'retired' END AS status,
+           CASE
+               WHEN built_in THEN 'built_in'
+               WHEN retired_at IS NULL THEN 'active'
+               ELSE 'retired'
+           END AS status,
            (SELECT min(currency) FROM used_account a WHERE a.code = c.code) AS first_currency
     FROM chart_account c
     """,

@@ -40,7 +40,9 @@ JOURNALS = Listing(
     """
     SELECT j.*, debits.*, CASE
         WHEN j.reverses_id IS NOT NULL THEN 'reversal'
-        WHEN (SELECT true FROM journal WHERE reverses_id = j.id) THEN 'reversed' ELSE 'posted' END AS status
+        WHEN (SELECT true FROM journal WHERE reverses_id = j.id) THEN 'reversed'
+        ELSE 'posted'
+    END AS status
     FROM journal j LEFT JOIN LATERAL (
         SELECT sum(amount_minor) AS amount_minor, currency, count(*) OVER () AS currencies
         FROM entry WHERE journal_id = j.id AND direction = 'D'
@@ -70,7 +72,8 @@ JOURNALS = Listing(
             where="""
             id = ANY(ARRAY(
                 WITH capture AS (SELECT id FROM journal WHERE key = 'capture:' || %(payment)s)
-                SELECT id FROM capture UNION SELECT j.id FROM journal j JOIN capture c ON j.reverses_id = c.id
+                SELECT id FROM capture
+                UNION SELECT j.id FROM journal j JOIN capture c ON j.reverses_id = c.id
                 UNION SELECT id FROM journal WHERE payment_id = %(payment)s AND kind <> 'capture'))
             """,
         ),

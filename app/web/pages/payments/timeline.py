@@ -110,7 +110,8 @@ def _settlement(tx: Tx, payment: payments.Payment) -> Iterator[Step]:
         """
         SELECT l.*, p.day AS payout_day, p.provisional, i.imported_at
         FROM settlement_line l
-        LEFT JOIN payout p USING (gateway, payout_ref, currency) JOIN import i ON i.id = l.import_id
+        LEFT JOIN payout p USING (gateway, payout_ref, currency)
+        JOIN import i ON i.id = l.import_id
         WHERE l.payment_id = %(id)s ORDER BY l.id
         """,
         id=payment.id,

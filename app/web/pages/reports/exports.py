@@ -69,7 +69,8 @@ def _slots(tx: Tx) -> list[Any]:
         SELECT c.code, c.name, slot.currency, concat_ws(':', 'number', c.code, slot.currency) AS field
         FROM chart_account c CROSS JOIN LATERAL (
             SELECT NULL AS currency
-            UNION ALL SELECT currency FROM used_account
+            UNION ALL
+            SELECT currency FROM used_account
             WHERE code = c.code AND (SELECT count(*) FROM used_account WHERE code = c.code) > 1
         ) slot
         ORDER BY array_position('{asset,liability,equity,revenue,expense}', c.kind), c.code, 3 NULLS FIRST

@@ -94,10 +94,12 @@ def _share_of_ledger(tx: Tx, line_id: int) -> list[ledger.Entry]:
     """A journal sums a whole day's lines. These are the entries that this one stands for now."""
     shares = tx.rows(
         """
-        SELECT credit.* FROM settlement_line l, line_credits(
+        SELECT credit.*
+        FROM settlement_line l, line_credits(
             l.currency, l.gross_minor, l.fee_minor, l.net_minor,
             l.account, l.placed_currency, l.placed_minor, l.rest_minor, l.fx_gain_minor
-        ) AS credit WHERE l.id = %(id)s ORDER BY credit_minor > 0
+        ) AS credit
+        WHERE l.id = %(id)s ORDER BY credit_minor > 0
         """,
         id=line_id,
     )
