@@ -57,8 +57,8 @@ CREATE TABLE ticket_total (
     closed     bigint NOT NULL,
     -- Those that opened on the day and are open now, their amounts without signs, and what they hold.
     open       bigint NOT NULL,
-    open_minor numeric NOT NULL,
-    held_minor numeric NOT NULL,
+    open_minor numeric(38) NOT NULL,
+    held_minor numeric(38) NOT NULL,
     is_folded  boolean NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 CREATE INDEX ticket_total_by_day ON ticket_total (day);

@@ -7,6 +7,9 @@ CREATE INDEX payment_by_card ON payment (card_last4, created_at) WHERE card_last
 CREATE INDEX payment_by_amount ON payment (amount_minor, currency, created_at);
 -- Nearly every payment is a plain sale, and `payment_by_time` finds those.
 CREATE INDEX payment_by_status ON payment (status, created_at) WHERE standing IS DISTINCT FROM 'sale';
+-- These are too rare to be found by reading `payment_by_amount` in order.
+CREATE INDEX payment_owed_by_amount ON payment (standing, amount_minor, currency, created_at)
+    WHERE standing IN ('duplicate', 'late');
 
 CREATE INDEX refund_by_status ON refund (status, created_at) WHERE status <> 'succeeded';
 CREATE INDEX refund_by_amount ON refund (amount_minor, currency, created_at);
