@@ -27,8 +27,9 @@ _TIE_OUT = """
         UNION ALL
         SELECT e.currency, 0, e.signed_minor
         FROM import_journal own
-        JOIN journal j ON j.id = own.journal_id
-        JOIN signed_entry e ON e.journal_id = j.id
+        -- OFFSET 0 keeps the planner from starting at every import's journals.
+        CROSS JOIN LATERAL (SELECT kind FROM journal WHERE id = own.journal_id OFFSET 0) j
+        CROSS JOIN LATERAL (SELECT * FROM signed_entry WHERE journal_id = own.journal_id OFFSET 0) e
         WHERE own.import_id = {import_id} AND j.kind = 'settlement' AND e.code = 'gateway_balance'
     ) AS side (currency, lines, posted)
     GROUP BY currency
