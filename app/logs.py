@@ -45,6 +45,7 @@ def configure() -> None:
             structlog.stdlib.ProcessorFormatter.wrap_for_formatter,
         ],
         logger_factory=structlog.stdlib.LoggerFactory(),
+        cache_logger_on_first_use=True,
     )
     logging.getLogger().addHandler(_HANDLER)
     logging.captureWarnings(True)

@@ -28,7 +28,7 @@ def require_key() -> None:
     scheme, _, key = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() != "bearer":
         raise Unauthorized("Send your API key in the header `Authorization: Bearer <key>`.")
-    with runtime().db.pipeline() as tx:
+    with runtime().db.autocommit() as tx:
         g.client = keys.authenticate(tx, key.strip())
     if g.client is None:
         raise Unauthorized("This API key is unknown, or has been revoked.")

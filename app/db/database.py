@@ -10,7 +10,7 @@ import sqlalchemy
 from psycopg.errors import DeadlockDetected
 
 from app.db.pipeline import Pipeline
-from app.db.pipelined import transaction_on
+from app.db.pipelined import PipelinedTx, atomically
 from app.db.pipelines import Pipelines
 from app.db.transaction import Tx
 from app.refusals import Conflict, Unavailable
@@ -89,13 +89,19 @@ class Database:
     @contextmanager
     def pipeline(self, actor: str = SYSTEM) -> Iterator[Tx]:
         """A transaction in fewer round trips, for what runs at the rate of payments. See `PipelinedTx`."""
+        with self.autocommit(actor) as tx, atomically(tx):
+            yield tx
+
+    @contextmanager
+    def autocommit(self, actor: str = SYSTEM) -> Iterator[PipelinedTx]:
+        """Each question commits by itself, in one round trip. What is sent waits for the next question."""
         with ExitStack() as stack:
             try:
                 pipeline = stack.enter_context(self._pipelines.borrow())
             except (psycopg.OperationalError, TimeoutError) as error:
                 raise DatabaseUnavailable from error
-            with self._refusing(pipeline.connection), transaction_on(pipeline, self.clock(), actor) as tx:
-                yield tx
+            with self._refusing(pipeline.connection):
+                yield PipelinedTx(pipeline.connection, self.clock(), actor, pipeline)
 
     @contextmanager
     def snapshot(self, actor: str = SYSTEM) -> Iterator[Tx]:

@@ -46,7 +46,8 @@ class Pipeline:
     @property
     def is_reusable(self) -> bool:
         """PostgreSQL skips what follows an error, so after one it is not known what has been prepared."""
-        return not (self._failed or self.connection.closed) and len(self._prepared) < _MAX_STATEMENTS
+        is_clean = not (self._failed or self._unanswered or self.connection.closed)
+        return is_clean and len(self._prepared) < _MAX_STATEMENTS
 
     def send(self, query: str, params: Mapping[str, object]) -> None:
         """It leaves with the next `ask`, which also raises its error."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any, TypeVar
 
 import psycopg
@@ -46,12 +45,11 @@ class PipelinedTx(Tx):
 
 
 @contextmanager
-def transaction_on(pipeline: Pipeline, now: datetime, actor: str) -> Iterator[Tx]:
+def atomically(tx: PipelinedTx) -> Iterator[None]:
     """BEGIN goes with the first question, and COMMIT with the last writes."""
-    tx = PipelinedTx(pipeline.connection, now, actor, pipeline)
     tx.send("BEGIN")
     try:
-        yield tx
+        yield
     except BaseException:
         # A pipeline that has failed is closed, which rolls back too.
         with suppress(psycopg.Error):

@@ -3,7 +3,7 @@
 from app.ledger.balances import Balance, balance, balances, fold_balances, rebuild_balances
 from app.ledger.calendar import Calendar, calendar, set_timezone
 from app.ledger.journals import HAND_MADE_KINDS, Entry, Journal, credit, debit, transfer
-from app.ledger.posting import observe, post, rehearse, reverse
+from app.ledger.posting import observe, post, post_unless_before_start, rehearse, reverse
 from app.ledger.reading import get_journal, journals_of_payment, load_journals, standing_journal
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "load_journals",
     "observe",
     "post",
+    "post_unless_before_start",
     "rebuild_balances",
     "rehearse",
     "reverse",

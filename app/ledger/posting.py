@@ -41,7 +41,6 @@ def post(
     A fact goes on the day it occurred, or on the first open day if that one is closed. A `business_day` is
     taken as given, and refused if closed. A key that is posted and not reversed is refused too.
     """
-    lines = [entry for entry in entries if entry.amount]
     journal_id: int = tx.value(
         """
         SELECT post_journal(
@@ -53,9 +52,7 @@ def post(
         kind=kind,
         actor=tx.actor,
         occurred_at=occurred_at or tx.now,
-        codes=[line.account for line in lines],
-        currencies=[line.amount.currency for line in lines],
-        amounts=[line.amount.minor for line in lines],
+        **_as_arrays(entries),
         business_day=business_day,
         memo=memo,
         gateway=gateway,
@@ -63,6 +60,34 @@ def post(
         ticket_id=ticket_id,
         reverses_id=reverses_id,
         corrects_id=corrects_id,
+    )
+    return journal_id
+
+
+def post_unless_before_start(
+    tx: Tx,
+    key: str,
+    kind: str,
+    entries: Iterable[Entry],
+    *,
+    occurred_at: datetime,
+    gateway: str | None,
+    payment_id: str,
+) -> int | None:
+    """As `post`, but None for a fact from before the books' start. It takes one round trip to find out."""
+    journal_id: int | None = tx.value(
+        """
+        SELECT post_journal(
+            %(key)s, %(kind)s, %(actor)s, %(occurred_at)s, %(codes)s, %(currencies)s, %(amounts)s::bigint[],
+            gateway => %(gateway)s, payment_id => %(payment_id)s, unless_before_start => true)
+        """,
+        key=key,
+        kind=kind,
+        actor=tx.actor,
+        occurred_at=occurred_at,
+        **_as_arrays(entries),
+        gateway=gateway,
+        payment_id=payment_id,
     )
     return journal_id
 
@@ -107,3 +132,12 @@ def rehearse(tx: Tx, action: Callable[[Tx], object]) -> list[Journal]:
     with tx.savepoint(roll_back=True):
         _, posted = observe(tx, action)
         return posted
+
+
+def _as_arrays(entries: Iterable[Entry]) -> dict[str, list[str] | list[int]]:
+    lines = [entry for entry in entries if entry.amount]
+    return {
+        "codes": [line.account for line in lines],
+        "currencies": [line.amount.currency for line in lines],
+        "amounts": [line.amount.minor for line in lines],
+    }

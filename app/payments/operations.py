@@ -109,14 +109,13 @@ def close_stuck_ticket(tx: Tx, ticket_id: int | None, outcome: str) -> None:
         tickets.close(tx, ticket_id, outcome)
 
 
-def take_lease(tx: Tx, operation_id: int, until: datetime, *, seize: bool = False) -> Operation | None:
-    """None if it has ended, or if another process holds it and `seize` is not given."""
+def take_lease(tx: Tx, operation_id: int, until: datetime) -> Operation | None:
+    """None if it has ended, or if another process holds it."""
     return tx.first(
         Operation,
-        f"{_TAKE_LEASE} WHERE id = %(id)s AND (%(seize)s OR {_IS_FREE}) RETURNING *",
+        f"{_TAKE_LEASE} WHERE id = %(id)s AND {_IS_FREE} RETURNING *",
         id=operation_id,
         until=until,
-        seize=seize,
         now=tx.now,
     )
 

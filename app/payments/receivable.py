@@ -21,24 +21,9 @@ def post_receivable(
     refund_id: str | None = None,
 ) -> int | None:
     """Balances `against`, and returns the journal's id. A fact from before the books' start posts nothing."""
-    if ledger.calendar(tx, hold=True).is_before_start(at):
-        return None
     owed = Money(-sum(entry.amount.minor for entry in against), payment.currency)
-    tx.send(
-        """
-        INSERT INTO open_item (kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at)
-        VALUES (%(kind)s, %(payment_id)s, %(refund_id)s, %(minor)s, %(currency)s, %(gateway)s, %(at)s)
-        """,
-        kind=kind,
-        payment_id=payment.id,
-        refund_id=refund_id,
-        minor=owed.minor,
-        currency=owed.currency,
-        gateway=payment.gateway,
-        at=at,
-    )
     entries = [ledger.debit("gateway_receivable", owed), *against]
-    return ledger.post(
+    journal_id = ledger.post_unless_before_start(
         tx,
         f"{kind}:{refund_id or payment.id}",
         kind,
@@ -47,3 +32,18 @@ def post_receivable(
         gateway=payment.gateway,
         payment_id=payment.id,
     )
+    if journal_id:
+        tx.send(
+            """
+            INSERT INTO open_item (kind, payment_id, refund_id, amount_minor, currency, gateway, occurred_at)
+            VALUES (%(kind)s, %(payment_id)s, %(refund_id)s, %(minor)s, %(currency)s, %(gateway)s, %(at)s)
+            """,
+            kind=kind,
+            payment_id=payment.id,
+            refund_id=refund_id,
+            minor=owed.minor,
+            currency=owed.currency,
+            gateway=payment.gateway,
+            at=at,
+        )
+    return journal_id

@@ -19,25 +19,26 @@ UNPAID: tuple[Status, ...] = ("failed", "canceled")
 
 @dataclass(frozen=True, slots=True)
 class Payment:
-    """A row of `payment_view`. The fields with defaults are known only for payments taken through the API."""
+    """A row of `payment_view`."""
 
     id: str
     origin: Literal["api", "import", "settlement"]
     status: Status
-    standing: Standing | None
     order_id: str | None
     amount_minor: int
-    captured_minor: int
-    refunded_minor: int
     currency: str
     gateway: str | None
-    intent_ref: str | None
-    charge_ref: str | None
     customer: str | None
-    card_last4: str | None
-    import_id: int | None
     created_at: datetime
-    captured_at: datetime | None
+    standing: Standing | None = None
+    captured_minor: int = 0
+    refunded_minor: int = 0
+    captured_at: datetime | None = None
+    intent_ref: str | None = None
+    charge_ref: str | None = None
+    card_last4: str | None = None
+    import_id: int | None = None
+    # From here on, known only for payments taken through the API.
     captures_at_once: bool | None = None
     payment_method: str | None = None
     return_url: str | None = None

@@ -7,7 +7,8 @@ from app.refusals import Unavailable
 
 
 class CatchingUp(Unavailable):
-    pass
+    def __init__(self) -> None:
+        super().__init__("Trueup has been restored, and is catching up with the gateway. Try again shortly.")
 
 
 def begin_catch_up(tx: Tx, since: datetime) -> None:
@@ -38,4 +39,4 @@ def catching_up_since(tx: Tx) -> datetime | None:
 
 def refuse_while_catching_up(tx: Tx) -> None:
     if catching_up_since(tx):
-        raise CatchingUp("Trueup has been restored, and is catching up with the gateway. Try again shortly.")
+        raise CatchingUp

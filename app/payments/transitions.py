@@ -3,6 +3,7 @@
 The caller holds the order's lock, and posts the journal in the same transaction.
 """
 
+import json
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,6 +13,29 @@ from app.money import Money
 from app.payments import timeline
 from app.payments.records import Payment, Refund, for_keeping
 from app.tickets import HoldingAccount, Kind, Ticket
+
+
+def create_payment(tx: Tx, payment: Payment, text: str) -> Payment:
+    """Stores a payment that the API has been asked for, before the gateway knows of it."""
+    tx.send(
+        """
+        WITH stored AS (
+            INSERT INTO payment (id, origin, status, order_id, amount_minor, currency, gateway, customer,
+                                 created_at)
+            VALUES (%(id)s, %(origin)s, %(status)s, %(order_id)s, %(amount_minor)s, %(currency)s, %(gateway)s,
+                    %(customer)s, %(created_at)s)
+        ), told AS (
+            INSERT INTO timeline (at, payment_id, kind, actor, text)
+            VALUES (%(created_at)s, %(id)s, 'request', %(actor)s, %(text)s)
+        )
+        INSERT INTO checkout (payment_id, captures_at_once, payment_method, return_url, metadata)
+        VALUES (%(id)s, %(captures_at_once)s, %(payment_method)s, %(return_url)s, %(metadata)s)
+        """,
+        **_fields(payment) | {"metadata": json.dumps(payment.metadata)},
+        actor=tx.actor,
+        text=text,
+    )
+    return payment
 
 
 def change_payment(tx: Tx, payment: Payment, text: str | None, *, event: str | None = None) -> Payment:

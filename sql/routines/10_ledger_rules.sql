@@ -1,8 +1,9 @@
 -- What PostgreSQL refuses to let anyone do to the books.
 --
--- The checks run once per statement, over all its rows, so two million journals cost no call per row. They run
--- as their owner, so that a caller needs no right to the tables behind them. Their plans are cached, and must
--- suit a table of any size: hence `enable_seqscan = off`.
+-- The checks run once per statement, over all its rows, so two million journals cost no call per row. Starting a
+-- statement costs more than running it on two entries, so each check only picks out the unusual rows, and leaves
+-- those to a function. The checks run as their owner, so that a caller needs no right to the tables behind them.
+-- Their plans are cached, and must suit a table of any size: hence `enable_seqscan = off`.
 
 CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON journal
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
@@ -16,9 +17,10 @@ CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON acc
 CREATE OR REPLACE FUNCTION hold_books() RETURNS books
 LANGUAGE plpgsql AS $$
 DECLARE
+    -- Unlike PERFORM, an assignment starts no statement.
+    locked text := pg_advisory_xact_lock_shared(hashtextextended('books', 0));
     held books;
 BEGIN
-    PERFORM pg_advisory_xact_lock_shared(hashtextextended('books', 0));
     IF current_setting('transaction_isolation') = 'read committed' THEN
         SELECT * INTO STRICT held FROM books;
     ELSE
@@ -43,56 +45,74 @@ CREATE OR REPLACE TRIGGER check_books BEFORE UPDATE ON books FOR EACH ROW EXECUT
 CREATE OR REPLACE TRIGGER keep_books BEFORE DELETE OR TRUNCATE ON books
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
 
+CREATE OR REPLACE FUNCTION examine_journal(examined_id bigint, closed_through date) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    j journal;
+BEGIN
+    SELECT * INTO STRICT j FROM journal WHERE id = examined_id;
+    IF j.business_day <= closed_through THEN
+        PERFORM refuse('period_closed', format(
+            'The books are closed through %s, so nothing can be posted on %s.', closed_through, j.business_day));
+    ELSIF (j.recorded_in, j.recorded_at) <> (pg_current_xact_id(), now()) THEN
+        PERFORM refuse('recording_forged', 'PostgreSQL alone says when, and in which transaction, a journal was recorded.');
+    ELSIF j.generation > 1 AND NOT EXISTS (
+        SELECT FROM journal earlier JOIN journal reversal ON reversal.reverses_id = earlier.id
+        WHERE earlier.key = j.key AND earlier.generation = j.generation - 1
+    ) THEN
+        PERFORM refuse('already_posted', format('%s is posted already, and has not been reversed.', j.key));
+    ELSIF NOT EXISTS (SELECT FROM entry WHERE journal_id = j.id) THEN
+        INSERT INTO unchecked_journal VALUES (j.id);
+    END IF;
+END $$;
+
 CREATE OR REPLACE FUNCTION check_journals() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = public, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     closed_through date := (hold_books()).closed_through;
 BEGIN
-    INSERT INTO unchecked_journal
-    SELECT j.id FROM added j
-    WHERE CASE
-        WHEN j.business_day <= closed_through THEN refuse('period_closed', format(
-            'The books are closed through %s, so nothing can be posted on %s.', closed_through, j.business_day)) IS NULL
-        WHEN (j.recorded_in, j.recorded_at) <> (pg_current_xact_id(), now()) THEN refuse('recording_forged',
-            'PostgreSQL alone says when, and in which transaction, a journal was recorded.') IS NULL
-        WHEN j.generation > 1 AND NOT EXISTS (
-            SELECT FROM journal earlier JOIN journal reversal ON reversal.reverses_id = earlier.id
-            WHERE earlier.key = j.key AND earlier.generation = j.generation - 1
-        ) THEN refuse('already_posted', format('%s is posted already, and has not been reversed.', j.key)) IS NULL
-        ELSE j.reverses_id IS NOT NULL OR (SELECT true FROM entry e WHERE e.journal_id = j.id LIMIT 1) IS NULL
-    END;
+    PERFORM examine_journal(id, closed_through) FROM added j
+    WHERE business_day <= closed_through OR (recorded_in, recorded_at) <> (pg_current_xact_id(), now()) OR generation > 1
+       -- OFFSET 0 keeps it a look-up, whatever size the table had when the plan was made.
+       OR NOT EXISTS (SELECT FROM entry WHERE journal_id = j.id OFFSET 0);
     RETURN NULL;
 END $$;
 
 CREATE OR REPLACE TRIGGER check_journals AFTER INSERT ON journal REFERENCING NEW TABLE AS added
     FOR EACH STATEMENT EXECUTE FUNCTION check_journals();
 
--- Entries that balance among themselves cannot unbalance their journal, so only the others wait for commit.
+CREATE OR REPLACE FUNCTION examine_entries(examined_id bigint, entry_day date) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    journal_day date := (
+        SELECT business_day FROM journal
+        WHERE id = examined_id AND recorded_in = pg_current_xact_id() AND recorded_at = now());
+BEGIN
+    IF journal_day IS NULL THEN
+        PERFORM refuse('journal_committed', format(
+            'Journal %s was not created by this transaction, so it takes no entries.', examined_id));
+    ELSIF journal_day <> entry_day THEN
+        PERFORM refuse('entry_day_differs', 'An entry has the business day of its journal.');
+    END IF;
+    INSERT INTO unchecked_journal VALUES (examined_id);
+END $$;
+
+-- Entries that balance among themselves cannot unbalance their journal. The others, and a reversal's, wait for commit.
 CREATE OR REPLACE FUNCTION check_entries() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = public, pg_temp SET enable_seqscan = off AS $$
 BEGIN
-    WITH deltas AS (
-        INSERT INTO balance_delta
-        SELECT account_id, business_day,
-               coalesce(sum(amount_minor) FILTER (WHERE direction = 'D'), 0),
-               coalesce(sum(amount_minor) FILTER (WHERE direction = 'C'), 0)
-        FROM added GROUP BY account_id, business_day
-    )
-    INSERT INTO unchecked_journal
-    SELECT part.journal_id
-    FROM (
-        SELECT journal_id, business_day, sum(CASE direction WHEN 'D' THEN amount_minor ELSE -amount_minor END) AS net
-        FROM added GROUP BY journal_id, business_day, currency
-    ) part
-    LEFT JOIN LATERAL (SELECT * FROM journal WHERE id = part.journal_id LIMIT 1) j ON true
-    WHERE CASE
-        WHEN (j.recorded_in, j.recorded_at) IS DISTINCT FROM (pg_current_xact_id(), now())
-            THEN refuse('journal_committed', format(
-                'Journal %s was not created by this transaction, so it takes no entries.', part.journal_id)) IS NULL
-        WHEN j.business_day <> part.business_day
-            THEN refuse('entry_day_differs', 'An entry has the business day of its journal.') IS NULL
-        ELSE part.net <> 0 OR j.reverses_id IS NOT NULL
-    END;
+    PERFORM examine_entries(journal_id, business_day) FROM added e
+    GROUP BY journal_id, business_day, currency
+    HAVING sum(CASE direction WHEN 'D' THEN amount_minor ELSE -amount_minor END) <> 0 OR NOT EXISTS (
+        SELECT FROM journal j
+        WHERE j.id = e.journal_id AND j.business_day = e.business_day AND j.reverses_id IS NULL
+          AND j.recorded_in = pg_current_xact_id() AND j.recorded_at = now()
+        OFFSET 0);
+
+    INSERT INTO balance_delta
+    SELECT account_id, business_day,
+           sum(CASE direction WHEN 'D' THEN amount_minor ELSE 0 END), sum(CASE direction WHEN 'C' THEN amount_minor ELSE 0 END)
+    FROM added GROUP BY account_id, business_day;
 
     -- Only an account that finance added can be retired. Sharing its row keeps that from racing this posting.
     IF EXISTS (SELECT FROM chart_account WHERE NOT built_in) THEN

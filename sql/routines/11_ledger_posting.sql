@@ -26,7 +26,7 @@ CREATE OR REPLACE FUNCTION post_journal(
     key text, kind text, actor text, occurred_at timestamptz, codes text[], currencies text[], amounts bigint[],
     business_day date DEFAULT NULL, memo text DEFAULT NULL, gateway text DEFAULT NULL,
     payment_id text DEFAULT NULL, ticket_id bigint DEFAULT NULL,
-    reverses_id bigint DEFAULT NULL, corrects_id bigint DEFAULT NULL
+    reverses_id bigint DEFAULT NULL, corrects_id bigint DEFAULT NULL, unless_before_start boolean DEFAULT false
 ) RETURNS bigint
 LANGUAGE plpgsql SET enable_seqscan = off AS $$
 #variable_conflict use_variable
@@ -36,19 +36,21 @@ DECLARE
     day date := coalesce(business_day, posting_day(held, occurred_at));
     posted_id bigint;
 BEGIN
+    IF unless_before_start AND (occurred_at AT TIME ZONE coalesce(held.timezone, 'UTC'))::date < held.start_date THEN
+        RETURN NULL;
+    END IF;
+    posted_id := nextval('journal_id_seq');
     WITH posted AS (
-        INSERT INTO journal (key, generation, kind, actor, occurred_at, business_day, memo, gateway, payment_id,
+        INSERT INTO journal (id, key, generation, kind, actor, occurred_at, business_day, memo, gateway, payment_id,
                              ticket_id, reverses_id, corrects_id)
-        VALUES (key, (SELECT count(*) + 1 FROM journal j WHERE j.key = key), kind, actor,
+        VALUES (posted_id, key, 1 + cardinality(ARRAY(SELECT 1 FROM journal j WHERE j.key = key)), kind, actor,
                 occurred_at, day, memo, gateway, payment_id, ticket_id, reverses_id, corrects_id)
-        RETURNING id
-    ), entries AS (
-        INSERT INTO entry (journal_id, position, account_id, currency, direction, amount_minor, business_day)
-        SELECT posted.id, line.position, account_for(line.code, line.currency), line.currency,
-               CASE WHEN line.amount > 0 THEN 'D' ELSE 'C' END, abs(line.amount), day
-        FROM posted, unnest(codes, currencies, amounts) WITH ORDINALITY AS line (code, currency, amount, position)
     )
-    SELECT id INTO posted_id FROM posted;
+    INSERT INTO entry (journal_id, position, account_id, currency, direction, amount_minor, business_day)
+    SELECT posted_id, n,
+           coalesce((SELECT id FROM account WHERE code = codes[n] AND currency = currencies[n]), account_for(codes[n], currencies[n])),
+           currencies[n], CASE WHEN amounts[n] > 0 THEN 'D' ELSE 'C' END, abs(amounts[n]), day
+    FROM generate_subscripts(amounts, 1) AS n;
     RETURN posted_id;
 END $$;
 

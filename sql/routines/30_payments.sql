@@ -96,7 +96,9 @@ DECLARE
     its_order text := (SELECT order_id FROM payment WHERE id = wanted_id);
 BEGIN
     IF its_order IS NOT NULL THEN
-        RETURN QUERY SELECT * FROM lock_order(its_order);
+        -- A call of `lock_order` would take longer than its two statements do.
+        PERFORM FROM payment WHERE order_id = its_order ORDER BY id FOR NO KEY UPDATE;
+        RETURN QUERY SELECT * FROM payment_view WHERE order_id = its_order ORDER BY created_at, id;
     ELSE
         PERFORM FROM payment WHERE id = wanted_id FOR NO KEY UPDATE;
         RETURN QUERY SELECT * FROM payment_view WHERE id = wanted_id;

@@ -26,6 +26,8 @@ class Client:
         # The SDK logs whole replies, client secrets included, and prints them if STRIPE_LOG is set.
         logging.getLogger("stripe").disabled = True
         stripe._util.STRIPE_LOG = None
+        # It would still format them, five times a call.
+        stripe._util.logfmt = lambda _fields: ""
         base = base_url.rstrip("/")
         self._sdk = stripe.StripeClient(
             api_key.strip(),

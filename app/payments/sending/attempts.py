@@ -115,7 +115,11 @@ def _record(
     held = step.operation
     record_call(tx, held.payment_id, held.refund_id, outcome)
     found = outcome.value if isinstance(outcome, Answered) else getattr(outcome, "intent", None)
-    payment = apply_finding(tx, lock_payment(tx, held.payment_id), found, seen_at=tx.now)
+    order = lock_payment(tx, held.payment_id)
+    payment = apply_finding(tx, order, found, seen_at=tx.now)
+    if held.refund_id is None and order.payment.status != "captured" and payment.status == "captured":
+        # The capture has ended the operation, so there is no lease to ask about.
+        return None, payment
     operation = renew_lease(tx, held, lease_end(runtime, tx, paced=paced))
     if operation is None:
         return None, payment

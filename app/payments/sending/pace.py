@@ -21,7 +21,7 @@ def wait_turn(runtime: Runtime, *, urgent: bool = False) -> None:
 
 def _book(runtime: Runtime, gap_s: float, *, queue: bool) -> float | None:
     """Seconds until the turn. Without `queue`, None unless it is the very next."""
-    with runtime.db.pipeline() as tx:
+    with runtime.db.autocommit() as tx:
         wait_s: float | None = tx.value(
             """
             INSERT INTO gateway_pace AS pace (next_at)

@@ -6,7 +6,7 @@ import json
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
@@ -53,6 +53,11 @@ class Turn:
     @property
     def age_s(self) -> float:
         return (self.tx.now - self.operation.created_at).total_seconds()
+
+    def seize(self, until: datetime) -> None:
+        """Leases an operation that this transaction has opened. It is stored with the first call."""
+        held = self.operation
+        self.operation = replace(held, lease=held.lease + 1, attempts=held.attempts + 1, leased_until=until)
 
     def prepare(self, request: Request[Any]) -> None:
         self.operation = replace(self.operation, request=_as_json(request))
@@ -150,7 +155,8 @@ class Turn:
             """
             UPDATE operation
             SET state = %(state)s, request = %(request)s, sent_at = %(sent_at)s, last_error = %(last_error)s,
-                leased_until = %(leased_until)s, next_check_at = %(next_check_at)s, ticket_id = %(ticket_id)s
+                attempts = %(attempts)s, lease = %(lease)s, leased_until = %(leased_until)s,
+                next_check_at = %(next_check_at)s, ticket_id = %(ticket_id)s
             WHERE id = %(id)s
             """,
             id=operation.id,
@@ -158,6 +164,8 @@ class Turn:
             request=operation.request and json.dumps(operation.request),
             sent_at=operation.sent_at,
             last_error=operation.last_error,
+            attempts=operation.attempts,
+            lease=operation.lease,
             leased_until=operation.leased_until,
             next_check_at=operation.next_check_at,
             ticket_id=operation.ticket_id,

@@ -11,7 +11,6 @@ from app.gateways import Deadline, Outcome, Request
 from app.payments.operations import Operation, find_operation, take_lease
 from app.payments.reading import get_payment, lock_payment
 from app.payments.records import Payment, for_keeping
-from app.payments.restore import refuse_while_catching_up
 from app.payments.sending.admission import admission_to
 from app.payments.sending.attempts import begin, follow, lease_end
 from app.payments.sending.turns import Step, Turn
@@ -41,7 +40,7 @@ class Recorded:
     """What a request with a new key has committed itself to."""
 
     payment: Payment
-    # None if there is nothing to send.
+    # Opened by this transaction. None if there is nothing to send.
     operation: Operation | None = None
     created: bool = False
     # Builds the first write, which is stored at once even if the worker is left to send it.
@@ -83,7 +82,6 @@ class Exchange:
             return follow(self.runtime, step, call, conclude)
 
     def _open(self, deadline: Deadline, admitted: bool, tx: Tx) -> _Opened | None:
-        refuse_while_catching_up(tx)
         used = lock_key(tx, self.caller)
         if used is None:
             return self._start(tx, self.record(tx), admitted=admitted)
@@ -104,8 +102,6 @@ class Exchange:
     def _start(self, tx: Tx, recorded: Recorded, *, admitted: bool) -> _Opened:
         payment, operation = recorded.payment, recorded.operation
         used = UsedKey(payment.id, operation.refund_id if operation else None, recorded.created)
-        if operation and admitted:
-            operation = take_lease(tx, operation.id, lease_end(self.runtime, tx), seize=True)
         if operation is None:
             return self._conclude(used, tx, payment)
         turn = Turn(tx, self.runtime, operation, payment)
@@ -114,6 +110,7 @@ class Exchange:
         if not admitted:
             turn.save()
             return self._conclude(used, tx, payment)
+        turn.seize(lease_end(self.runtime, tx))
         return self._send(turn, used, partial(self._conclude, used))
 
     def _take_over(self, tx: Tx, used: UsedKey, *, admitted: bool) -> _Opened:

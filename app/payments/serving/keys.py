@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from app.db import Tx
+from app.payments.restore import CatchingUp
 from app.refusals import Invalid
 
 _METADATA = ("request_client", "request_key", "request_fingerprint")
@@ -44,16 +45,24 @@ class UsedKey:
 
 def lock_key(tx: Tx, caller: Caller) -> UsedKey | None:
     """None if the key is new or has expired. One whose request is unresolved does not expire."""
-    for used in tx.rows(
-        "SELECT * FROM lock_key(%(client)s, %(key)s) used WHERE expires_at > %(now)s OR is_unresolved(used)",
+    (used,) = tx.rows(
+        """
+        SELECT used.*, catching_up
+        FROM (SELECT EXISTS (SELECT FROM catch_up) AS catching_up) restore
+        LEFT JOIN lock_key(%(client)s, %(key)s) used ON expires_at > %(now)s OR is_unresolved(used)
+        """,
         client=caller.client,
         key=caller.key,
         now=tx.now,
-    ):
-        if used.fingerprint != caller.fingerprint:
-            raise KeyReused("This Idempotency-Key was used for another request. Send a new key.")
-        return UsedKey(used.payment_id, used.refund_id, used.created, used.leased_until, used.response)
-    return None
+    )
+    if used.catching_up:
+        # The keys that were used since the backup are not back yet.
+        raise CatchingUp
+    if used.key is None:
+        return None
+    if used.fingerprint != caller.fingerprint:
+        raise KeyReused("This Idempotency-Key was used for another request. Send a new key.")
+    return UsedKey(used.payment_id, used.refund_id, used.created, used.leased_until, used.response)
 
 
 def store_key(tx: Tx, caller: Caller, used: UsedKey, *, ttl_s: float) -> None:

@@ -1,6 +1,5 @@
 """Pay: the order's one active payment, whether it is new or not."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -14,6 +13,7 @@ from app.payments.records import Payment, Status
 from app.payments.sending.charging import charge_request
 from app.payments.serving.exchange import Exchange, Recorded, Reply
 from app.payments.serving.keys import Caller, UsedKey
+from app.payments.transitions import create_payment
 from app.refusals import Conflict
 from app.runtime import Runtime
 
@@ -48,39 +48,23 @@ def lock_order(tx: Tx, order_id: str) -> list[Payment]:
 def insert_payment(
     tx: Tx, payment_id: str, gateway: str, order: Order, *, at: datetime, status: Status = "pending"
 ) -> Payment:
-    return tx.one(
-        Payment,
-        """
-        WITH p AS (
-            INSERT INTO payment (id, origin, status, order_id, amount_minor, currency, gateway, customer,
-                                 created_at)
-            VALUES (%(id)s, 'api', %(status)s, %(order_id)s, %(minor)s, %(currency)s, %(gateway)s,
-                    %(customer)s, %(at)s)
-            RETURNING *
-        ), c AS (
-            INSERT INTO checkout (payment_id, captures_at_once, payment_method, return_url, metadata)
-            VALUES (%(id)s, %(capture)s, %(payment_method)s, %(return_url)s, %(metadata)s)
-            RETURNING captures_at_once, payment_method, return_url, metadata
-        ), told AS (
-            INSERT INTO timeline (at, payment_id, kind, actor, text)
-            VALUES (%(at)s, %(id)s, 'request', %(actor)s, %(text)s)
-        )
-        SELECT * FROM p, c
-        """,
+    payment = Payment(
         id=payment_id,
+        origin="api",
         status=status,
         order_id=order.order_id,
-        minor=order.amount.minor,
+        amount_minor=order.amount.minor,
         currency=order.amount.currency,
         gateway=gateway,
         customer=order.customer,
-        at=at,
-        capture=order.capture,
+        created_at=at,
+        captures_at_once=order.capture,
         payment_method=order.payment_method,
         return_url=order.return_url,
-        metadata=json.dumps(dict(order.metadata)),
-        actor=tx.actor,
-        text=f"{'Payment' if order.capture else 'Hold'} of {order.amount} requested",
+        metadata=dict(order.metadata),
+    )
+    return create_payment(
+        tx, payment, f"{'Payment' if order.capture else 'Hold'} of {order.amount} requested"
     )
 
 
