@@ -1,6 +1,7 @@
 """What is unfinished at the gateway: a row for each charge, capture, cancel or refund, until its outcome."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ _TAKE_LEASE = """
         state = CASE state WHEN 'sending' THEN 'unknown' ELSE state END
 """
 _IS_FREE = "coalesce(leased_until <= %(now)s, true)"
+_NOT_STORED = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,15 +34,15 @@ class Operation:
     state: State
     amount_minor: int
     currency: str
-    request: dict[str, Any] | None
-    sent_at: datetime | None
-    attempts: int
-    lease: int
-    leased_until: datetime | None
-    last_error: str | None
     created_at: datetime
     next_check_at: datetime
-    ticket_id: int | None
+    request: dict[str, Any] | None = None
+    sent_at: datetime | None = None
+    attempts: int = 0
+    lease: int = 0
+    leased_until: datetime | None = None
+    last_error: str | None = None
+    ticket_id: int | None = None
 
     @property
     def amount(self) -> Money:
@@ -88,6 +90,40 @@ def open_operation(
         currency=amount.currency,
         now=tx.now,
     )
+
+
+def first_charge(payment_id: str, amount: Money, at: datetime) -> Operation:
+    """A new payment's operation. It is written once, by `store_operation`, when its request is known."""
+    return Operation(_NOT_STORED, payment_id, None, "charge", "queued", amount.minor, amount.currency, at, at)
+
+
+def store_operation(tx: Tx, operation: Operation) -> Operation:
+    """The caller holds its lease, or has opened it in this transaction."""
+    values = {name: getattr(operation, name) for name in operation.__slots__}
+    values["request"] = operation.request and json.dumps(operation.request)
+    if operation.id == _NOT_STORED:
+        stored_id = tx.value(
+            """
+            INSERT INTO operation (payment_id, kind, state, amount_minor, currency, created_at, next_check_at,
+                                   request, sent_at, attempts, lease, leased_until)
+            VALUES (%(payment_id)s, %(kind)s, %(state)s, %(amount_minor)s, %(currency)s, %(created_at)s,
+                    %(next_check_at)s, %(request)s, %(sent_at)s, %(attempts)s, %(lease)s, %(leased_until)s)
+            RETURNING id
+            """,
+            **values,
+        )
+        return replace(operation, id=stored_id)
+    tx.send(
+        """
+        UPDATE operation
+        SET state = %(state)s, next_check_at = %(next_check_at)s, request = %(request)s,
+            sent_at = %(sent_at)s, attempts = %(attempts)s, lease = %(lease)s,
+            leased_until = %(leased_until)s, last_error = %(last_error)s, ticket_id = %(ticket_id)s
+        WHERE id = %(id)s
+        """,
+        **values,
+    )
+    return operation
 
 
 def end_operation(tx: Tx, payment_id: str, refund_id: str | None, outcome: str) -> None:

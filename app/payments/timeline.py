@@ -35,7 +35,7 @@ def record(
     kind: Literal["request", "change", "note"] = "change",
     refund_id: str | None = None,
 ) -> None:
-    tx.execute(
+    tx.send(
         """
         INSERT INTO timeline (at, payment_id, refund_id, kind, actor, text)
         VALUES (%(now)s, %(payment_id)s, %(refund_id)s, %(kind)s, %(actor)s, %(text)s)

@@ -40,32 +40,21 @@ def create_payment(tx: Tx, payment: Payment, text: str) -> Payment:
 
 def change_payment(tx: Tx, payment: Payment, text: str | None, *, event: str | None = None) -> Payment:
     """Stores the payment as given. With no `text`, it has only gained a reference or the like."""
-    if payment.redirect_url and payment.status != "requires_action":
-        payment = replace(payment, redirect_url=None)
     tx.send(
         """
-        WITH stored AS (
-            UPDATE payment
-            SET status = %(status)s, standing = %(standing)s, captured_minor = %(captured_minor)s,
-                refunded_minor = %(refunded_minor)s, captured_at = %(captured_at)s, gateway = %(gateway)s,
-                intent_ref = %(intent_ref)s, charge_ref = %(charge_ref)s, card_last4 = %(card_last4)s
-            WHERE id = %(id)s
-        ), told AS (
-            INSERT INTO timeline (at, payment_id, kind, actor, text)
-            SELECT %(now)s, %(id)s, 'change', %(actor)s, %(text)s WHERE %(text)s::text IS NOT NULL
-        )
-        UPDATE checkout
-        SET (session_ref, redirect_url, decline_code, decline_message, hold_expires_at)
-          = (%(session_ref)s, %(redirect_url)s, %(decline_code)s, %(decline_message)s, %(hold_expires_at)s)
-        WHERE payment_id = %(id)s
-          AND (session_ref, redirect_url, decline_code, hold_expires_at) IS DISTINCT FROM
-              (%(session_ref)s, %(redirect_url)s, %(decline_code)s, %(hold_expires_at)s)
+        UPDATE payment
+        SET status = %(status)s, standing = %(standing)s, captured_minor = %(captured_minor)s,
+            refunded_minor = %(refunded_minor)s, captured_at = %(captured_at)s, gateway = %(gateway)s,
+            intent_ref = %(intent_ref)s, charge_ref = %(charge_ref)s, card_last4 = %(card_last4)s
+        WHERE id = %(id)s
         """,
         **_fields(payment),
-        now=tx.now,
-        actor=tx.actor,
-        text=text,
     )
+    # Most payments never have any of these, and nothing else takes one away.
+    if payment.session_ref or payment.redirect_url or payment.decline_code or payment.hold_expires_at:
+        payment = _change_checkout(tx, payment)
+    if text:
+        timeline.record(tx, payment.id, text)
     if event:
         events.publish(tx, f"payment.{event}", for_keeping(payment.public()), payment_id=payment.id)
     return payment
@@ -125,6 +114,21 @@ def report_conflict(
 ) -> None:
     """The gateway contradicts itself or us. Nothing moves until a person has looked."""
     open_ticket(tx, "gateway_conflict", payment, amount, refund=refund, detail={"reason": reason})
+
+
+def _change_checkout(tx: Tx, payment: Payment) -> Payment:
+    if payment.status != "requires_action":
+        payment = replace(payment, redirect_url=None)
+    tx.send(
+        """
+        UPDATE checkout
+        SET (session_ref, redirect_url, decline_code, decline_message, hold_expires_at)
+          = (%(session_ref)s, %(redirect_url)s, %(decline_code)s, %(decline_message)s, %(hold_expires_at)s)
+        WHERE payment_id = %(id)s
+        """,
+        **_fields(payment),
+    )
+    return payment
 
 
 def _fields(value: Payment | Refund) -> dict[str, object]:

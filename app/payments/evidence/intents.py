@@ -69,7 +69,11 @@ def apply_session(tx: Tx, order: Locked, session: Session, *, seen_at: datetime)
     if session.intent:
         payment = apply_intent(tx, replace(order, payment=payment), session.intent, seen_at=seen_at)
     if session.status == "open" and _is_ahead("requires_action", payment):
-        return _wait(tx, replace(payment, redirect_url=session.url), *_WAITING["requires_action"])
+        return _wait(
+            tx,
+            replace(payment, redirect_url=session.url or payment.redirect_url),
+            *_WAITING["requires_action"],
+        )
     if session.status == "expired":
         return close_unpaid(tx, payment, "canceled", "The hosted page expired")
     if session.status == "complete" and session.intent and session.intent.status == "declined":
@@ -152,12 +156,11 @@ def _canceled(tx: Tx, payment: Payment, intent: Intent) -> Payment:
 
 def _with_card(payment: Payment, intent: Intent) -> Payment:
     if not payment.is_hosted:
-        payment = replace(payment, redirect_url=intent.redirect_url)
+        payment = replace(payment, redirect_url=intent.redirect_url or payment.redirect_url)
     if intent.charge is None:
         return payment
-    return replace(
-        payment, card_last4=intent.charge.card_last4, hold_expires_at=intent.charge.hold_expires_at
-    )
+    expires_at = intent.charge.hold_expires_at or payment.hold_expires_at
+    return replace(payment, card_last4=intent.charge.card_last4, hold_expires_at=expires_at)
 
 
 def _wait(tx: Tx, payment: Payment, status: Status, text: str) -> Payment:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
@@ -12,7 +11,7 @@ from typing import Any, TypeVar
 
 from app.db import Tx
 from app.gateways import Answered, Deadline, Outcome, Refused, Request, Unknown
-from app.payments.operations import Operation, close_stuck_ticket
+from app.payments.operations import Operation, close_stuck_ticket, store_operation
 from app.payments.reading import get_refund
 from app.payments.records import Payment
 from app.payments.transitions import change_payment, change_refund, open_ticket
@@ -150,26 +149,7 @@ class Turn:
         return min(backoff_s, settings.sweep_max_backoff_s) * random.uniform(0.5, 1)
 
     def save(self, **changes: Any) -> None:
-        self.operation = operation = replace(self.operation, **changes)
-        self.tx.send(
-            """
-            UPDATE operation
-            SET state = %(state)s, request = %(request)s, sent_at = %(sent_at)s, last_error = %(last_error)s,
-                attempts = %(attempts)s, lease = %(lease)s, leased_until = %(leased_until)s,
-                next_check_at = %(next_check_at)s, ticket_id = %(ticket_id)s
-            WHERE id = %(id)s
-            """,
-            id=operation.id,
-            state=operation.state,
-            request=operation.request and json.dumps(operation.request),
-            sent_at=operation.sent_at,
-            last_error=operation.last_error,
-            attempts=operation.attempts,
-            lease=operation.lease,
-            leased_until=operation.leased_until,
-            next_check_at=operation.next_check_at,
-            ticket_id=operation.ticket_id,
-        )
+        self.operation = store_operation(self.tx, replace(self.operation, **changes))
 
 
 def _as_json(request: Request[Any]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from functools import partial
 from app.db import Tx
 from app.ids import new_id
 from app.money import Money
-from app.payments.operations import open_operation
+from app.payments.operations import first_charge
 from app.payments.records import Payment, Status
 from app.payments.sending.charging import charge_request
 from app.payments.serving.exchange import Exchange, Recorded, Reply
@@ -72,7 +72,7 @@ def _record(gateway: str, order: Order, tx: Tx) -> Recorded:
     holders = [payment for payment in lock_order(tx, order.order_id) if payment.holds_order]
     if not holders:
         payment = insert_payment(tx, new_id("pay", tx.now), gateway, order, at=tx.now)
-        operation = open_operation(tx, payment.id, "charge", payment.amount)
+        operation = first_charge(payment.id, payment.amount, tx.now)
         return Recorded(payment, operation, created=True, request=charge_request)
     holder = min(holders, key=lambda held: (held.amount != order.amount, held.standing == "duplicate"))
     if holder.amount != order.amount:

@@ -17,14 +17,18 @@ _ADDS_REFS = """l.charge_ref IS NOT NULL AND l.charge_ref IS DISTINCT FROM p.cha
 _GROSS = GROSS_IN.format("i")
 
 
-def match(tx: Tx, lines: str) -> None:
-    """Fills `charge_match` with the `id` and the `PLACEMENT` of each of the table's lines that matches."""
+def match(tx: Tx, lines: str, *, may_leave: int = 0) -> None:
+    """Fills `charge_match` with the `id` and the `PLACEMENT` of each of the table's lines that matches.
+
+    If the first join leaves fewer charges than `may_leave`, they are not looked for.
+    """
     # One join for the usual case, in place of a look-up per line.
     by_charge = f"{lines} l JOIN payment p ON p.charge_ref = l.charge_ref AND {SAME_GATEWAY}"
     # The planner expects one row in 200 to pass a plain `=` here, and would look each open item up by itself.
     agrees = f"coalesce(i.amount_minor = {_GROSS}, false)"
-    scratch(tx, "charge_match", _clear(by_charge, "'reference'::text", agrees))
-    if _claim_the_rest(tx, lines):
+    matched = scratch(tx, "charge_match", _clear(by_charge, "'reference'::text", agrees))
+    left = tx.value(f"SELECT count(*) FROM {lines} WHERE type = 'charge'") - matched
+    if left >= may_leave and _claim_the_rest(tx, lines):
         index(tx, "charge_claim", "id")
         claims = "charge_claim found JOIN other_charge l USING (id) JOIN payment p ON p.id = found.payment_id"
         # A line that names its payment comes before one that only shares its order.

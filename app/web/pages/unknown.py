@@ -29,7 +29,8 @@ def _key_expiry(row: Any) -> datetime | None:
 
 QUEUE = Listing(
     "unknown",
-    f"SELECT queue.*, order_id FROM ({unknowns.QUEUE}) queue JOIN payment ON payment.id = payment_id",
+    # Not a join, so that only the rows on the page are looked up.
+    f"SELECT *, (SELECT order_id FROM payment WHERE id = payment_id) FROM ({unknowns.QUEUE}) queue",
     columns=[
         Column("created_at", "Age", "age", sortable=True),
         Column("order_id", "Order", "custom"),
