@@ -31,6 +31,14 @@ def test_what_is_sent_is_seen_by_the_next_question_and_commits(db):
     assert (written(db), db.connections_in_use) == (["a", "b"], 0)
 
 
+def test_outside_a_transaction_a_question_commits_and_what_was_only_sent_reaches_nobody_else(db):
+    with db.autocommit() as tx:
+        tx.execute("INSERT INTO preference VALUES ('a', '1')")
+        assert written(db) == ["a"]
+        write(tx, "b")
+    assert (written(db), written(db)) == (["a"], ["a"])
+
+
 def test_an_exception_undoes_what_was_sent_and_what_had_yet_to_leave(db):
     def fail(tx):
         write(tx, "a")

@@ -4,6 +4,7 @@ import pytest
 from psycopg.errors import UniqueViolation
 
 from app import payments
+from app.db.pipeline import Pipeline
 from app.gateways import UnsupportedCurrency
 from app.payments.sending import admission
 from app.payments.serving.paying import OrderHasAnotherAmount
@@ -24,13 +25,13 @@ def test_a_payment_is_captured_booked_and_announced(db, shop, books, sales):
     assert [moment.kind for moment in story] == ["request", "call", "call", "change"]
 
 
-def test_a_payment_takes_three_commits(db, shop, monkeypatch):
-    pipeline, begun = db.pipeline, []
-    monkeypatch.setattr(db, "pipeline", lambda actor: begun.append(actor) or pipeline(actor))
+def test_a_payment_takes_three_commits_in_eleven_round_trips(db, shop, monkeypatch):
+    ask, asked = Pipeline.ask, []
+    monkeypatch.setattr(Pipeline, "ask", lambda *call: asked.append(call[1]) or ask(*call))
     monkeypatch.delattr(type(db), "transaction")
     shop.pay()
     monkeypatch.undo()
-    assert len(begun) == 3
+    assert (asked.count("COMMIT"), len(asked)) == (3, 11)
 
 
 def test_the_request_is_committed_and_no_connection_held_during_each_call(db, shop, monkeypatch):
