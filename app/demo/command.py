@@ -1,27 +1,43 @@
 """`trueup demo`"""
 
 import os
+import socket
 
 import click
+
+USUAL_PORT = 8000
 
 
 @click.command("demo")
 @click.option(
-    "--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 is any free one."
+    "--port",
+    type=click.IntRange(0, 65535),
+    help=f"0 is any free one. By default {USUAL_PORT}, or a free one if that is taken.",
 )
-def command(port: int) -> None:
+def command(port: int | None) -> None:
     """Serve a sample shop on a simulated gateway.
 
     Each start forgets what you changed. Of your settings it reads only TRUEUP_DATA_DIR.
     """
-    from app.server.listening import listen
-
-    with listen("127.0.0.1", port) as listener:
+    with _listen(port) as listener:
         _forget_settings()
 
         from app.demo.running import run
 
         run(listener)
+
+
+def _listen(port: int | None) -> socket.socket:
+    from app.server.listening import CannotListen, listen
+
+    if port is not None:
+        return listen("127.0.0.1", port)
+    try:
+        return listen("127.0.0.1", USUAL_PORT)
+    except CannotListen:
+        listener = listen("127.0.0.1", 0)
+        click.echo(f"Port {USUAL_PORT} is taken, so the demo uses {listener.getsockname()[1]}.", err=True)
+        return listener
 
 
 def _forget_settings() -> None:

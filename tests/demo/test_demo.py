@@ -13,10 +13,11 @@ from contextlib import closing
 
 import pytest
 import urllib3
+from click.testing import CliRunner
 
 from app.db import Database, private
 from app.db.cluster import Cluster
-from app.demo import premises
+from app.demo import command, premises, running
 from tests.support.browser import TIMEOUT_MS, WIDE, Browser
 from tests.support.processes import PATIENCE_S, Process, eventually
 
@@ -187,7 +188,21 @@ def test_a_second_start_reuses_the_history_and_can_refund_its_oldest_payment(dem
     demo.assert_left_nothing()
 
 
-def test_a_taken_port_is_refused_before_anything_is_made(tmp_path):
+def test_with_no_port_named_it_takes_the_usual_one_or_else_a_free_one(monkeypatch):
+    ports = []
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    monkeypatch.setattr(running, "run", lambda listener: ports.append(listener.getsockname()[1]))
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        usual = taken.getsockname()[1]
+        monkeypatch.setattr(command, "USUAL_PORT", usual)
+        moved = CliRunner().invoke(command.command)
+    stayed = CliRunner().invoke(command.command)
+    assert ports[0] != usual == ports[1]
+    assert moved.stderr == f"Port {usual} is taken, so the demo uses {ports[0]}.\n"
+    assert stayed.stderr == ""
+
+
+def test_a_named_port_that_is_taken_is_refused_before_anything_is_made(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         environment = {"TRUEUP_DATA_DIR": str(tmp_path)}
