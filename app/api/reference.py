@@ -13,6 +13,9 @@ from app.api.openapi import Json
 
 blueprint = APIBlueprint("reference", __name__, enable_openapi=False)
 
+IS_DEMO = "trueup.is_demo"
+"""The demo sets this key in the WSGI environment of each request."""
+
 _POLICY = "default-src 'none'; style-src 'self'; font-src 'self'; img-src 'self'; frame-ancestors 'none'"
 _LIMITS = {
     "maxLength": "up to {:,} characters",
@@ -118,5 +121,7 @@ def prose(text: str) -> Markup:
 @blueprint.get("/docs")
 def page() -> tuple[str, dict[str, str]]:
     spec = cast(Json, cast(APIFlask, current_app).spec)
-    html = render_template("api/reference.html", spec=spec, reference=Reference(spec))
+    html = render_template(
+        "api/reference.html", spec=spec, reference=Reference(spec), is_demo=IS_DEMO in request.environ
+    )
     return html, {"Content-Security-Policy": _POLICY}
