@@ -36,24 +36,13 @@ def test_a_charge_is_matched_by_reference_id_or_order(books, imports, known_as, 
     assert imports.tickets() == []
 
 
-def test_a_few_lines_among_many_plain_ones_are_matched_and_ticketed_all_the_same(imports):
-    plain = range(1, 1000)
-    rows = [f"p{n},{n},ch_{n},captured,100.00,USD,2026-11-11 10:00" for n in (*plain, "short")]
-    imports.payments("\n".join([*rows, "p0,0,,captured,100.00,USD,2026-11-11 10:00"]))
-    rare = [
-        charge("z", "ch_0", order="0"),
-        charge("y", "ch_short", gross=90),
-        charge("x", "ch_again", order="1"),
-    ]
-    imports.settlement("\n".join([*rare, *(charge(f"l{n}", f"ch_{n}") for n in plain)]))
+def test_of_two_lines_for_one_payment_the_one_with_its_amount_is_the_match(imports, file_order):
+    imports.payments("p1,101,,captured,100.00,USD,2026-11-11 10:00")
+    lines = [charge("whole", "", payment="p1"), charge("short", "", payment="p1", gross=90)]
+    imports.settlement("\n".join(lines[::file_order]))
 
-    lines = [imports.line(ref) for ref in "zyx"]
-    assert [(line.id, line.outcome, line.matched_by) for line in lines] == [
-        (1, "matched", "order"),
-        (2, "differs", "reference"),
-        (3, "matched", "order"),
-    ]
-    assert imports.tickets() == [("amount_mismatch", "10.00 USD"), ("duplicate_charge", "100.00 USD")]
+    assert imports.line("whole").outcome == "matched"
+    assert imports.tickets() == [("duplicate_line", "90.00 USD")]
 
 
 def test_amount_and_time_alone_are_only_a_suggestion(db, books, imports):

@@ -17,26 +17,23 @@ _ADDS_REFS = """l.charge_ref IS NOT NULL AND l.charge_ref IS DISTINCT FROM p.cha
 _GROSS = GROSS_IN.format("i")
 
 
-def match(tx: Tx, lines: str, *, may_leave: int = 0) -> None:
-    """Fills `charge_match` with the `id` and the `PLACEMENT` of each of the table's lines that matches.
-
-    If the first join leaves fewer charges than `may_leave`, they are not looked for.
-    """
+def match(tx: Tx, lines: str) -> None:
+    """Fills `charge_match` with the `id` and the `PLACEMENT` of each of the table's lines that matches."""
     # One join for the usual case, in place of a look-up per line.
     by_charge = f"{lines} l JOIN payment p ON p.charge_ref = l.charge_ref AND {SAME_GATEWAY}"
     # The planner expects one row in 200 to pass a plain `=` here, and would look each open item up by itself.
     agrees = f"coalesce(i.amount_minor = {_GROSS}, false)"
-    matched = scratch(tx, "charge_match", _clear(by_charge, "'reference'::text", agrees))
-    left = tx.value(f"SELECT count(*) FROM {lines} WHERE type = 'charge'") - matched
-    if left >= may_leave and _claim_the_rest(tx, lines):
+    scratch(tx, "charge_match", _clear(by_charge, "'reference'::text", agrees))
+    if _claim_the_rest(tx, lines):
         index(tx, "charge_claim", "id")
         claims = "charge_claim found JOIN other_charge l USING (id) JOIN payment p ON p.id = found.payment_id"
         # A line that names its payment comes before one that only shares its order.
         for condition in (
-            f"found.matched_by <> 'order' AND {_GROSS} IS NOT NULL",
+            f"found.matched_by <> 'order' AND {GROSS_IN.format('p')} IS NOT NULL",
             "found.matched_by = 'order'",
         ):
-            tx.execute(_clear(claims, "found.matched_by", condition, into="INSERT INTO charge_match"))
+            best = f"l.id IN ({_best_lines(claims, condition)})"
+            tx.execute(_clear(claims, "found.matched_by", best, into="INSERT INTO charge_match"))
         _open_earlier_payments(tx, claims)
         tx.execute("ANALYZE charge_match")
     _note_lag(tx)
@@ -55,6 +52,14 @@ def _clear(claims: str, matched_by: str, condition: str, into: str = "") -> str:
                       i.occurred_at AS open_since, l.import_id, l.occurred_at - i.occurred_at AS lag
         )
         {into} SELECT * FROM cleared
+    """
+
+
+def _best_lines(claims: str, condition: str) -> str:
+    """Of the lines that claim one payment, the first that has its amount, or else the first."""
+    return f"""
+        SELECT DISTINCT ON (p.id) l.id FROM {claims} WHERE {condition}
+        ORDER BY p.id, {GROSS_IN.format("p")} IS DISTINCT FROM p.captured_minor, l.id
     """
 
 

@@ -14,10 +14,6 @@ from app.reconciliation.rematching import apply_rules
 from app.reconciliation.settlements import known_lines, new_lines, staged_lines
 from app.reconciliation.settlements.summary import SettlementSummary, summarize
 
-# If only one line in so many needs more than its charge's reference, it takes less time to store those as
-# unmatched and let the rules move them than to pick them out of the file first.
-_CHEAPER_TO_REWRITE = 200
-
 
 def import_settlement(
     tx: Tx,
@@ -37,7 +33,7 @@ def import_settlement(
         new_lines.add_payout_parts(tx, source)
         batches.add_parts(tx, source.id, gateway)
         progress(0.1)
-        bulk_charges.match(tx, "staged_line", may_leave=source.row_count // _CHEAPER_TO_REWRITE)
+        bulk_charges.match(tx, "staged_line")
         progress(0.35)
         source = new_lines.keep(tx, source)
         progress(0.8)

@@ -1,9 +1,5 @@
 """Reading a file's lines into `staged_line`, each once."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-
-import pandas as pd
 from psycopg import sql
 
 from app import ledger
@@ -16,7 +12,8 @@ from app.refusals import Invalid
 _TABLE = sql.SQL(
     """
     CREATE TEMP TABLE staged_line (
-        id bigint, import_id bigint DEFAULT {import_id},
+        id bigint GENERATED ALWAYS AS IDENTITY (START {first_id} CACHE 1000),
+        import_id bigint DEFAULT {import_id},
         occurred_at timestamptz,
         gross_minor bigint, fee_minor bigint, net_minor bigint, customer_minor bigint, row_number integer,
         day date GENERATED ALWAYS AS ((occurred_at AT TIME ZONE {zone})::date) STORED,
@@ -39,8 +36,8 @@ def stage(tx: Tx, source: Import, records: Records) -> Import:
     first_id = tx.value("SELECT coalesce(max(last_line_id), 0) + 1 FROM import")
     zone = ledger.calendar(tx, hold=True).zone.key
     staging.drop(tx, "staged_line")
-    tx.execute(_TABLE.format(import_id=source.id, zone=zone, gateway=source.gateway))
-    count = staging.load(tx, "staged_line", replace(records, chunks=_in_index_order(records, first_id)))
+    tx.execute(_TABLE.format(first_id=first_id, import_id=source.id, zone=zone, gateway=source.gateway))
+    count = staging.load(tx, "staged_line", records)
     tx.execute("ALTER TABLE staged_line RENAME payment_id TO stated_payment_id")
     tx.execute("ALTER TABLE staged_line RENAME refund_id TO stated_refund_id")
     source = imports.update(
@@ -49,13 +46,6 @@ def stage(tx: Tx, source: Import, records: Records) -> Import:
     source = _add_up(tx, source)
     _drop_repeats(tx)
     return source
-
-
-def _in_index_order(records: Records, first_id: int) -> Iterator[pd.DataFrame]:
-    """Ids follow the file. The rows do not: an index of random references is written fastest in its order."""
-    for frame in records.chunks:
-        yield frame.assign(id=range(first_id, first_id + len(frame))).sort_values("line_ref")
-        first_id += len(frame)
 
 
 def _add_up(tx: Tx, source: Import) -> Import:
