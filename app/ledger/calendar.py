@@ -5,6 +5,14 @@ from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from app.db import Tx
+from app.refusals import Invalid
+
+# PostgreSQL takes these for abbreviations, and would count other days than Python does.
+_READ_WITHOUT_SUMMER_TIME = ("CET", "EET", "MET", "WET")
+
+
+class AmbiguousTimezone(Invalid):
+    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,4 +50,8 @@ def calendar(tx: Tx, *, hold: bool = False) -> Calendar:
 
 def set_timezone(tx: Tx, zone: ZoneInfo) -> None:
     """Refused once a journal has been posted in another zone."""
+    if zone.key in _READ_WITHOUT_SUMMER_TIME:
+        raise AmbiguousTimezone(
+            f"{zone.key} may mean winter time all year. Name a city, such as Europe/Paris."
+        )
     tx.execute("UPDATE books SET timezone = %(zone)s WHERE timezone IS DISTINCT FROM %(zone)s", zone=zone.key)

@@ -121,6 +121,8 @@ def test_migrating_grants_a_role_that_came_later(start, owner_url, database_url,
 
 
 def test_the_time_zone_is_set_until_a_journal_fixes_it(start, database_url, db, books):
+    code, said = start(*A_COMMAND, database_url=database_url, timezone="CET")
+    assert (code != 0, "Name a city" in said) == (True, True)
     assert start(*A_COMMAND, database_url=database_url, timezone="Asia/Ho_Chi_Minh")[0] == 0
     assert db.run(ledger.calendar).timezone == "Asia/Ho_Chi_Minh"
     books.post("5.00 USD", debit="bank_cash", credit="sales")
