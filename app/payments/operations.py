@@ -102,6 +102,7 @@ def store_operation(tx: Tx, operation: Operation) -> Operation:
     values = {name: getattr(operation, name) for name in operation.__slots__}
     values["request"] = operation.request and json.dumps(operation.request)
     if operation.id == _NOT_STORED:
+        # A first charge, which has no refund, error or ticket yet.
         stored_id = tx.value(
             """
             INSERT INTO operation (payment_id, kind, state, amount_minor, currency, created_at, next_check_at,

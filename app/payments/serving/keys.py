@@ -44,7 +44,10 @@ class UsedKey:
 
 
 def lock_key(tx: Tx, caller: Caller) -> UsedKey | None:
-    """None if the key is new or has expired. One whose request is unresolved does not expire."""
+    """None if the key is new or has expired. One whose request is unresolved does not expire.
+
+    Refused after a restore, until the keys that were used since the backup are back.
+    """
     (used,) = tx.rows(
         """
         SELECT used.*, catching_up
@@ -56,7 +59,6 @@ def lock_key(tx: Tx, caller: Caller) -> UsedKey | None:
         now=tx.now,
     )
     if used.catching_up:
-        # The keys that were used since the backup are not back yet.
         raise CatchingUp
     if used.key is None:
         return None
