@@ -31,7 +31,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION check_books() RETURNS trigger
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = public, pg_temp AS $$
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended('books', 0));
     IF coalesce(NEW.timezone, 'UTC') <> coalesce(OLD.timezone, 'UTC') AND EXISTS (SELECT FROM journal) THEN
@@ -46,7 +46,7 @@ CREATE OR REPLACE TRIGGER keep_books BEFORE DELETE OR TRUNCATE ON books
     FOR EACH STATEMENT EXECUTE FUNCTION refuse_change();
 
 CREATE OR REPLACE FUNCTION examine_journal(examined_id bigint, closed_through date) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = public, pg_temp AS $$
 DECLARE
     j journal;
 BEGIN
@@ -82,7 +82,7 @@ CREATE OR REPLACE TRIGGER check_journals AFTER INSERT ON journal REFERENCING NEW
     FOR EACH STATEMENT EXECUTE FUNCTION check_journals();
 
 CREATE OR REPLACE FUNCTION examine_entries(examined_id bigint, entry_day date) RETURNS void
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = public, pg_temp AS $$
 DECLARE
     journal_day date := (
         SELECT business_day FROM journal

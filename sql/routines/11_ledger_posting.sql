@@ -47,10 +47,11 @@ BEGIN
                 occurred_at, day, memo, gateway, payment_id, ticket_id, reverses_id, corrects_id)
     )
     INSERT INTO entry (journal_id, position, account_id, currency, direction, amount_minor, business_day)
-    SELECT posted_id, n,
-           coalesce((SELECT id FROM account WHERE code = codes[n] AND currency = currencies[n]), account_for(codes[n], currencies[n])),
-           currencies[n], CASE WHEN amounts[n] > 0 THEN 'D' ELSE 'C' END, abs(amounts[n]), day
-    FROM generate_subscripts(amounts, 1) AS n;
+    SELECT posted_id, line.position,
+           coalesce((SELECT id FROM account a WHERE (a.code, a.currency) = (line.code, line.currency)),
+                    account_for(line.code, line.currency)),
+           line.currency, CASE WHEN line.amount > 0 THEN 'D' ELSE 'C' END, abs(line.amount), day
+    FROM unnest(codes, currencies, amounts) WITH ORDINALITY AS line (code, currency, amount, position);
     RETURN posted_id;
 END $$;
 

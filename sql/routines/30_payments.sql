@@ -21,7 +21,7 @@ END $$;
 -- The one way back is the correction of a wrong import: a capture whose journal has been reversed, or an imported
 -- status that moved no money.
 CREATE OR REPLACE FUNCTION check_payment_move() RETURNS trigger
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = public, pg_temp AS $$
 BEGIN
     IF (CASE OLD.status
         WHEN 'captured' THEN EXISTS (SELECT FROM standing_journal WHERE key = 'capture:' || OLD.id)
@@ -37,7 +37,7 @@ CREATE OR REPLACE TRIGGER check_payment_move BEFORE UPDATE OF status ON payment 
     EXECUTE FUNCTION check_payment_move();
 
 CREATE OR REPLACE FUNCTION check_refund_move() RETURNS trigger
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = public, pg_temp AS $$
 BEGIN
     IF (CASE OLD.status
         WHEN 'unknown' THEN NEW.status = 'returned' OR (NEW.status = 'pending' AND NEW.refund_ref IS NULL)
@@ -57,7 +57,7 @@ CREATE OR REPLACE TRIGGER check_refund_move BEFORE UPDATE OF status ON refund FO
 
 -- A refund that may yet succeed counts as if it had. Those that have are bounded by the check on `refunded_minor`.
 CREATE OR REPLACE FUNCTION check_refund_fits() RETURNS trigger
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = public, pg_temp AS $$
 DECLARE
     captured bigint;
 BEGIN

@@ -1,6 +1,6 @@
 -- A request is decided once, as it was made, and never approved by whoever made it.
 CREATE OR REPLACE FUNCTION check_approval() RETURNS trigger
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = public, pg_temp AS $$
 DECLARE
     by_requester boolean := lower(NEW.decided_by) = lower(NEW.requested_by);
 BEGIN

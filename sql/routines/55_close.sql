@@ -29,7 +29,7 @@ FROM journal j LEFT JOIN entry e ON e.journal_id = j.id LEFT JOIN account a ON a
 -- An account keeps its kind, or closed months would read differently. An asset or a liability retires
 -- only when it is empty.
 CREATE OR REPLACE FUNCTION check_chart_account() RETURNS trigger
-LANGUAGE plpgsql AS $$
+LANGUAGE plpgsql SET search_path = public, pg_temp AS $$
 BEGIN
     IF (NEW.code, NEW.kind, NEW.built_in) <> (OLD.code, OLD.kind, OLD.built_in) THEN
         PERFORM refuse('account_fixed', 'An account keeps its code and its kind. Add another instead.');

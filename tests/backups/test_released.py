@@ -29,6 +29,8 @@ SHAPE = """
     UNION ALL SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
     UNION ALL SELECT format('%s %s', conrelid::regclass, conname) FROM pg_constraint
     WHERE connamespace = 'public'::regnamespace AND contype <> 'n'
+    -- A function whose arguments have changed stays behind under its old ones, unless a migration drops it.
+    UNION ALL SELECT oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'public'::regnamespace
 """
 
 

@@ -145,6 +145,12 @@ def test_a_changed_cached_total(after):
             "triggers",
             "check_approval on approval has been rewritten",
         ),
+        (
+            "CREATE OR REPLACE FUNCTION examine_journal(examined_id bigint, closed_through date) "
+            "RETURNS void LANGUAGE plpgsql AS 'BEGIN END'",
+            "triggers",
+            "The function examine_journal has been rewritten",
+        ),
     ],
     ids=lambda value: value[:30],
 )

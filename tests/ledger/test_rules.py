@@ -194,6 +194,41 @@ def test_the_restricted_role_cannot_get_round_the_rules(database_url):
                 connection.execute(statement)
 
 
+def test_a_temporary_table_cannot_stand_in_for_the_journal(sql):
+    sql.run("UPDATE books SET closed_through = %s", [DAY])
+    sql.run(
+        """
+        CREATE TEMP TABLE journal AS
+        SELECT id, recorded_in, recorded_at, occurred_at, business_day AS hidden, generation, key, kind,
+               actor, memo, gateway, payment_id, ticket_id, reverses_id, corrects_id,
+               NULL::date AS business_day
+        FROM journal
+        """
+    )
+    with pytest.raises(errors.NoDataFound):
+        sql.run("SELECT examine_journal(0, NULL)")
+    sql.run("ALTER TABLE pg_temp.journal RENAME TO aside")
+    with refused("period_closed"):
+        sql.post()
+
+
+def test_no_trigger_reads_by_its_callers_search_path(sql):
+    unpinned = """
+        SELECT array_agg(proname) FROM pg_proc
+        WHERE pronamespace = 'public'::regnamespace AND prorettype = 'trigger'::regtype
+          AND NOT coalesce('search_path=public, pg_temp' = ANY(proconfig), false)
+    """
+    assert sql.value(unpinned, None) is None
+
+
+def test_a_line_with_no_amount_is_not_left_out(sql):
+    with pytest.raises(errors.NotNullViolation):
+        sql.run(
+            "SELECT post_journal('k', 'manual', 'test', now(), "
+            "'{sales,refunds,suspense}', '{USD,USD,USD}', '{1,-1}')"
+        )
+
+
 def test_only_its_own_transaction_gives_a_journal_entries(sql, other):
     with refused("journal_committed"):
         sql.entry(sql.post(), "D", 1)

@@ -10,6 +10,11 @@ from app.books.verification.check import faults
 from app.db import Tx
 
 _TRIGGER = re.compile(r"^CREATE (?:OR REPLACE |CONSTRAINT )?TRIGGER (\w+)[^;]*?\sON (\w+)", re.MULTILINE)
+# Triggers leave part of their work to these.
+_CALLED_FUNCTIONS = """
+    SELECT proname AS name, prosrc AS body FROM pg_proc
+    WHERE pronamespace = 'public'::regnamespace AND prorettype <> 'trigger'::regtype AND prosqlbody IS NULL
+"""
 
 
 def seals(tx: Tx) -> Iterator[str]:
@@ -45,6 +50,9 @@ def triggers(tx: Tx) -> Iterator[str]:
             yield f"The trigger {name} on {table} is missing."
         elif f"$${bodies[name, table]}$$" not in routines:
             yield f"The trigger {name} on {table} has been rewritten."
+    for function in tx.rows(_CALLED_FUNCTIONS):
+        if f"FUNCTION {function.name}(" in routines and f"$${function.body}$$" not in routines:
+            yield f"The function {function.name} has been rewritten."
     yield from faults(
         tx,
         "The trigger {tgname} on {guarded} is switched off.",
