@@ -81,11 +81,14 @@ def write_off_unsettled(tx: Tx, decision: Decision) -> str:
 
 
 def _post(tx: Tx, ticket: Ticket, key: str, kind: str, entries: list[ledger.Entry], words: str) -> int:
+    # Explaining a line says what its money was all along, so its month should not close with it in suspense.
+    line = get_line(tx, ticket.line_id) if ticket.line_id and ticket.held_in == "suspense" else None
     return ledger.post(
         tx,
         key,
         kind,
         sorted(entries, key=lambda entry: entry.amount.minor < 0),
+        occurred_at=line.occurred_at if line else None,
         memo=f"Ticket {ticket.id}: {words}",
         gateway=ticket.gateway,
         # A journal on a line's ticket is the line's, and stays when its payment is corrected.

@@ -1,5 +1,6 @@
 """The month-end pack: the close and its seal, the checklist, and the month's reports."""
 
+from app import ledger
 from app.books.checklist import checklist
 from app.books.closes import Checklist, Close, closed_with
 from app.books.outside_proof import GatewayBalance
@@ -35,7 +36,10 @@ def pack(tx: Tx, scope: Scope) -> list[Section]:
     month = Month.of(scope.last_day)
     close = closed_with(tx, month)
     checked = close.checklist if close else checklist(tx, month)
-    moment = f"the close of {close.month}" if close else "the time of this report"
+    moment = "the time of this report"
+    if close:
+        closed_on = ledger.calendar(tx).day_of(close.closed_at)
+        moment = f"{closed_on}, when {close.month} was closed, so with anything posted since the month's end"
     sections = [
         *(_closed(month, close) if close else [_open(month)]),
         _checklist(checked, moment, close),

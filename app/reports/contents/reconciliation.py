@@ -21,6 +21,7 @@ _LINES = (
 _LINES_NOTE = (
     "A booked line needs no payment, is from before the books' start, or was explained by a person. "
     "A discrepant one matches nothing, differs in amount, or repeats another line. "
+    "A line whose difference was adjusted or written off still differs. "
     "Outcomes are as they stand now."
 )
 _TICKETS = (

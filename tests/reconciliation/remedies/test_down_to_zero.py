@@ -4,6 +4,7 @@ from typing import get_args
 
 import pytest
 
+from app import ledger
 from app.approvals.actions.reverse_remedy import ReverseRemedy
 from app.reconciliation.missing_settlements import find_overdue
 from app.reconciliation.rematching import rematch
@@ -110,6 +111,20 @@ def test_it_is_worked_down_to_zero(world, desk, books, signed_in, trouble, way):
     }
     assert "/remedies/" not in finance.get(f"/tickets/{case.id}").html
     desk.assert_verified()
+
+
+@pytest.mark.parametrize(
+    ("trouble", "way", "day"),
+    [
+        (t.short_line, "adjust", t.AT[:10]),
+        (t.bad_sum, "write_off", t.AT[:10]),
+        (t.duplicate, "settle_elsewhere:bank_cash", "2026-11-20"),
+    ],
+)
+def test_suspense_is_cleared_on_its_lines_day_and_a_customer_is_paid_today(world, desk, trouble, way, day):
+    trouble(world)
+    journal_id = int(follow(desk, way).outcome.removeprefix("journal:"))
+    assert str(world.run(lambda tx: ledger.get_journal(tx, journal_id)).business_day) == day
 
 
 @pytest.mark.parametrize(
