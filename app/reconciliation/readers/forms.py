@@ -44,7 +44,7 @@ def _proof_of_decimal(mark: str, other: str) -> str:
 
 _DECIMAL_PROOFS: dict[DecimalMark, str] = {".": _proof_of_decimal(".", ","), ",": _proof_of_decimal(",", ".")}
 _PAST_TWELVE = r"(?:1[3-9]|2\d|3[01])"
-_ORDER_PROOFS: dict[DateOrder, str] = {
+ORDER_PROOFS: dict[DateOrder, str] = {
     "day-first": rf"(?:^|\s){_PAST_TWELVE}[-/.]\d\d?[-/.]\d\d",
     "month-first": rf"(?:^|\s)\d\d?[-/.]{_PAST_TWELVE}[-/.]\d\d",
 }
@@ -65,7 +65,7 @@ class Forms:
 
     @cached_property
     def date_order(self) -> DateOrder | None:
-        return self.stated.date_order or _first_proved(self.dates(), _ORDER_PROOFS)
+        return self.stated.date_order or _first_proved(self.dates(), ORDER_PROOFS)
 
 
 def _first_proved(columns: Iterable[Column], proofs: dict[Form, str]) -> Form | None:

@@ -3,9 +3,11 @@
 import re
 
 from app.reconciliation.readers.columns import key
+from app.reconciliation.readers.forms import ORDER_PROOFS, DateOrder
 from app.reconciliation.readers.mapping import FIELDS, MEANINGS, Kind
 from app.reconciliation.readers.survey import Survey
 
+_STRIPE_PREFIXES = ("ch_", "py_", "pi_")
 # Best first.
 _HEADINGS = {
     "time": "occurred at, paid at, created at, created, date, fecha, datum, order date, ngày, thời gian",
@@ -51,6 +53,9 @@ def suggest_columns(survey: Survey, kind: Kind) -> dict[str, str]:
         field: [filled[name] for name in _keys(_HEADINGS.get(field, "")) if name in filled]
         for field in FIELDS[kind]
     }
+    if kind == "payments":
+        # A shop's "Transaction ID" is as often its own.
+        found["gateway_ref"][:0] = [each for each in filled.values() if _holds_references(survey, each)]
     return {field: headings[0] for field, headings in found.items() if headings}
 
 
@@ -64,6 +69,18 @@ def suggest_meaning(word: str, kind: Kind) -> str | None:
 def has_negative_fees(survey: Survey, heading: str) -> bool:
     charged = [fee for fee in survey.examples(heading) if re.search("[1-9]", fee)]
     return sum(bool(re.search(r"[-−(]", fee)) for fee in charged) > len(charged) / 2
+
+
+def suggest_date_order(survey: Survey, heading: str) -> DateOrder | None:
+    """Kept with the mapping, it also reads a later file whose dates all fall before the 13th."""
+    dates = survey.examples(heading)
+    return next(
+        (order for order, proof in ORDER_PROOFS.items() if any(re.search(proof, d) for d in dates)), None
+    )
+
+
+def _holds_references(survey: Survey, heading: str) -> bool:
+    return all(example.startswith(_STRIPE_PREFIXES) for example in survey.examples(heading))
 
 
 def _keys(listed: str) -> list[str]:

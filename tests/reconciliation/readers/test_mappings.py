@@ -1,6 +1,8 @@
 import pytest
 
 from app.reconciliation.readers.mapping import Mapping
+from app.reconciliation.readers.suggesting import suggest_columns, suggest_date_order
+from app.reconciliation.readers.survey import survey
 from tests.support.files import sample
 
 
@@ -109,3 +111,10 @@ def test_an_incomplete_mapping_cannot_be_made():
         mapping(columns={"time": "Date"}, currency="EUR")
     with pytest.raises(ValueError, match="Choose the currency's column"):
         mapping(columns={"time": "Date", "net": "Net"})
+
+
+def test_a_first_draft_finds_the_gateways_reference_and_the_date_order_by_their_values(files):
+    rows = "Transaction ID,Card charge,Date,Paid on\nT-1,ch_1,11/3/2026,1/2/2026\nT-2,,11/24/2026,3/4/2026\n"
+    seen = survey(files.write(rows))
+    assert suggest_columns(seen, "payments")["gateway_ref"] == "Card charge"
+    assert [suggest_date_order(seen, heading) for heading in ("Date", "Paid on")] == ["month-first", None]

@@ -91,6 +91,7 @@ def _starting_point(survey: Survey, kind: Kind, earlier: Mapping | None) -> dict
         return filled_in(earlier.stated, **earlier.model_dump(exclude={"stated"}), **selected)
     return {
         "fees_negative": "fee" in columns and suggesting.has_negative_fees(survey, columns["fee"]),
+        "date_order": ("time" in columns and suggesting.suggest_date_order(survey, columns["time"])) or "",
         **selected,
     }
 
