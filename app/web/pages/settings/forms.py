@@ -1,7 +1,6 @@
 """One form for each part of the settings page. A field has the name of its preference."""
 
 from functools import cache
-from importlib.resources import files
 
 from babel import Locale
 from wtforms import BooleanField, IntegerField, SelectChoice, SelectField, ValidationError
@@ -9,6 +8,7 @@ from wtforms.validators import InputRequired, NumberRange
 
 from app.money import EXPONENTS
 from app.web import context, forms
+from app.web.zones import zone_names
 
 MAX_SETTLEMENT_DELAY_DAYS = 365
 
@@ -24,13 +24,6 @@ LOCALES = (
 def _locales() -> list[SelectChoice]:
     choices = (SelectChoice(code, Locale.parse(code).english_name) for code in LOCALES)
     return sorted(choices, key=lambda choice: choice.label)
-
-
-@cache
-def _zones() -> list[str]:
-    """Today's names only: PostgreSQL may not know an old one, such as Asia/Saigon."""
-    table = (files("tzdata") / "zoneinfo" / "zone.tab").read_text(encoding="utf-8").splitlines()
-    return ["UTC", *sorted(line.split("\t")[2] for line in table if not line.startswith("#"))]
 
 
 class GeneralForm(forms.Form):
@@ -68,4 +61,4 @@ class RefundLimitForm(forms.Form):
 
 
 class TimezoneForm(forms.Form):
-    timezone = SelectField("Time zone", choices=_zones, default=lambda: context.calendar().timezone)
+    timezone = SelectField("Time zone", choices=zone_names, default=lambda: context.calendar().timezone)

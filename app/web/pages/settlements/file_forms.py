@@ -1,13 +1,12 @@
 """The forms that say what a file is, and how to read it."""
 
-from zoneinfo import available_timezones
-
 from flask_wtf.file import FileField, FileRequired
 from wtforms import SelectChoice, SelectField
 
 from app.reconciliation.intake.choices import Choices
 from app.reconciliation.readers.forms import Stated
 from app.web import forms
+from app.web.zones import zone_names
 
 _KINDS = [
     SelectChoice("settlement", "A gateway's settlement file"),
@@ -43,7 +42,7 @@ class FormsForm(forms.Form):
         "Zone of its times",
         choices=[
             SelectChoice("", "The usual for its format"),
-            *(SelectChoice(z, z) for z in sorted(available_timezones())),
+            *(SelectChoice(z, z) for z in zone_names()),
         ],
         default="",
     )
