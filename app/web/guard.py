@@ -16,7 +16,7 @@ from app.access import Permission, roles_that_may
 from app.access.sessions import end_on_sign_out, signed_in_user
 from app.refusals import Invalid
 from app.web import context, htmx
-from app.web.navigation import current_url
+from app.web.navigation import PaymentId, current_url
 
 View = TypeVar("View", bound=Callable[..., object])
 
@@ -61,7 +61,7 @@ def demand(permission: Permission) -> None:
 
 
 def install(app: Flask) -> None:
-    app.url_map.converters["int"] = _RowId
+    app.url_map.converters.update(int=_RowId, payment=PaymentId)
     # The token lasts as long as its session does.
     app.config.update(MAX_CONTENT_LENGTH=MAX_FORM_BYTES, WTF_CSRF_TIME_LIMIT=None)
     # In this order, so that nobody's upload is read before they are admitted.

@@ -2,6 +2,8 @@
 
 from urllib.parse import quote
 
+from app.web.navigation import payment_url
+
 _PAGES = {
     "account": "/accounts/{}",
     "approval": "/approvals/{}",
@@ -9,7 +11,6 @@ _PAGES = {
     "import": "/settlements/{}",
     "journal": "/journals/{}",
     "line": "/settlements/lines/{}",
-    "payment": "/payments/{}",
     "period": "/periods/{}",
     "refund": "/search?q={}",
     "ticket": "/tickets/{}",
@@ -18,4 +19,6 @@ _PAGES = {
 
 def subject_url(subject: str | None) -> str | None:
     kind, _, name = (subject or "").partition(":")
+    if name and kind == "payment":
+        return payment_url(name)
     return _PAGES[kind].format(quote(name, safe="")) if name and kind in _PAGES else None

@@ -1,10 +1,12 @@
 import re
 from datetime import UTC, datetime
+from urllib.parse import urljoin
 
 import pytest
 
 from app import approvals, payments, preferences
 from app.money import Money
+from app.web.subjects import subject_url
 
 CHARGED, AGAIN, REFUND = "Was the customer charged?", "Is it safe to pay again?", "Where is the refund?"
 
@@ -171,6 +173,28 @@ def test_without_a_gateway_there_is_no_refunding(support, sales):
     sales.capture("20.00 USD")
     assert "/p1/refund" not in support.get("/payments/p1").html
     assert "no gateway key" in support.get("/payments/p1/refund", status=503).text
+
+
+@pytest.mark.parametrize(
+    "payment_id",
+    ["7/refund", "7/notes", "7/check", "7/", "/7", "7//8", "7%2Frefund", "7\n8", ".", "..", "7?#"],
+)
+def test_an_imported_id_is_never_taken_for_part_of_the_address(paying_runtime, support, sales, payment_id):
+    sales.capture("10.00 USD", id="7")
+    sales.capture("20.00 USD", id=payment_id, order_id="wanted")
+    link = re.search(r'href="(/payments/[^"]+)"', support.get("/payments?order_id=wanted").html)[1]
+    url = urljoin("/payments", link)
+
+    assert subject_url(f"payment:{payment_id}") == url
+    assert re.search("Order wanted .* Timeline", support.get(url).text)
+    assert "Refundable 20.00 USD" in support.get(f"{url}/refund").text
+    noted = support.post(f"{url}/notes", {"text": "Called back"}).text
+    assert re.search("Order wanted .* Called back", noted)
+
+
+def test_an_id_can_be_typed_with_its_slashes(support, sales):
+    sales.capture("20.00 USD", id="WC/2026/7")
+    assert "Timeline" in support.get("/payments/WC/2026/7").text
 
 
 @pytest.mark.parametrize("path", ["/", "/payments", "/payments/p1", "/refunds", "/search?q=101"])

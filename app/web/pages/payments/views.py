@@ -20,7 +20,6 @@ from app.web.pages.payments.story import read_story
 from app.web.pages.payments.timeline import read_timeline
 from app.web.requesting import review
 
-# An id is a `path`, because a shop's own ids can have slashes in them.
 blueprint = Blueprint("payments", __name__, url_prefix="/payments")
 blueprint.add_app_template_global(shown_status)
 
@@ -42,13 +41,13 @@ def index() -> ResponseReturnValue:
     return respond_by_amount(PAYMENTS, "payments/index.html")
 
 
-@blueprint.get("/<path:payment_id>")
+@blueprint.get("/<payment:payment_id>")
 @requires(Permission.READ)
 def show(payment_id: str) -> str:
     return _page(payment_id, NoteForm())
 
 
-@blueprint.post("/<path:payment_id>/notes")
+@blueprint.post("/<payment:payment_id>/notes")
 @requires(Permission.ADD_NOTE)
 def add_note(payment_id: str) -> ResponseReturnValue:
     form = NoteForm()
@@ -60,7 +59,7 @@ def add_note(payment_id: str) -> ResponseReturnValue:
     return submit(form, work) or _page(payment_id, form)
 
 
-@blueprint.post("/<path:payment_id>/check")
+@blueprint.post("/<payment:payment_id>/check")
 @requires(Permission.CHECK_NOW)
 def check(payment_id: str) -> ResponseReturnValue:
     def ask_gateway() -> None:
@@ -70,7 +69,7 @@ def check(payment_id: str) -> ResponseReturnValue:
     return act(lambda _: Done(message, payment_url(payment_id), then=ask_gateway, tone="busy"))
 
 
-@blueprint.route("/<path:payment_id>/refund", methods=["GET", "POST"])
+@blueprint.route("/<payment:payment_id>/refund", methods=["GET", "POST"])
 @requires(Permission.REQUEST_REFUND)
 def refund(payment_id: str) -> ResponseReturnValue:
     if not context.runtime().has_gateway:
