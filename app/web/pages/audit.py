@@ -34,7 +34,7 @@ def _detail(row: Any) -> str:
     return "; ".join(
         f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
         for name, value in row.detail.items()
-        if value not in (None, [])
+        if value not in (None, "", [])
     )
 
 

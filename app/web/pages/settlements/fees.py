@@ -35,7 +35,7 @@ class FeeForm(forms.Form):
         "Currency",
         [Regexp(r"^[A-Z]{3}$", message="Give its code, such as USD.")],
         filters=[lambda typed: (typed or "").strip().upper()],
-        description="That the gateway settles in.",
+        description="The one it settles in.",
     )
     percent = StringField(
         "Percent",
@@ -43,7 +43,7 @@ class FeeForm(forms.Form):
         filters=[lambda typed: (typed or "").replace(",", ".").strip(" %")],
     )
     fixed = forms.AmountField("Fixed part", required=False)
-    tolerance = forms.AmountField("Tolerance", required=False, description="One minor unit, unless you say.")
+    tolerance = forms.AmountField("Tolerance", required=False, description="Empty for one minor unit.")
     gateway = forms.line("Gateway", required=False, max_length=40, description="Empty for every gateway.")
     since = forms.DayField(
         "From", required=False, description="Give a day to check lines that are booked already."
