@@ -64,7 +64,9 @@ on("submit", "form[method=post]", (form, event) => {
 function ask(question, form, submitter) {
   const dialog = document.getElementById("confirmation");
   dialog.querySelector("[data-question]").textContent = question;
-  dialog.querySelector("[value=yes]").textContent = submitter?.textContent.trim() || "Confirm";
+  const yes = dialog.querySelector("[value=yes]");
+  yes.textContent = submitter?.textContent.trim() || "Confirm";
+  yes.classList.toggle("danger", submitter?.hasAttribute("data-destroys") ?? false);
   dialog.returnValue = "";
   dialog.onclose = () => {
     if (dialog.returnValue !== "yes") return;
@@ -75,6 +77,11 @@ function ask(question, form, submitter) {
   dialog.showModal();
   dialog.querySelector("[autofocus]").focus();
 }
+
+// On a short screen, the last pages of the sidebar are below its fold.
+const sidebar = document.getElementById("sidebar");
+const currentLink = sidebar?.querySelector("[aria-current]");
+if (currentLink && currentLink.getBoundingClientRect().bottom > innerHeight) sidebar.scrollTop = sidebar.scrollHeight;
 
 for (const select of document.querySelectorAll("select[data-suggest-zone]")) {
   // Browsers still use some old names, such as Asia/Saigon, so both sides go through the browser's spelling.

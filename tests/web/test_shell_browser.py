@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from app import tickets
 from app.money import Money
+from tests.support.browser import NARROW
 
 
 def test_the_keyboard_works_a_list_and_finds_the_search_box(browser, sales):
@@ -98,6 +99,46 @@ def test_a_confirmation_can_be_declined(browser, user_with_role):
     page.get_by_role("button", name="Disable").click()
     browser.confirm()
     expect(page.get_by_role("button", name="Enable")).to_be_visible()
+
+
+def test_only_a_confirmation_that_destroys_something_is_red(browser):
+    page = browser.sign_in("admin")
+    page.goto("/keys/new")
+    page.get_by_label("Client").fill("checkout")
+    page.get_by_role("button", name="Add key").click()
+    page.get_by_role("link", name="Done").click()
+    page.get_by_role("button", name="Revoke").click()
+    expect(page.locator("#confirmation .danger")).to_have_text("Revoke")
+
+    page.goto("/users/1")
+    page.get_by_role("button", name="Disable").click()
+    expect(page.locator("#confirmation .danger")).to_have_count(0)
+
+
+def test_the_sidebar_shows_the_current_page_and_is_a_menu_where_lists_need_its_room(browser):
+    page = browser.sign_in("admin")
+    settings = page.locator("#sidebar").get_by_role("link", name="Settings")
+    page.set_viewport_size({"width": 1280, "height": 600})
+    page.goto("/settings")
+    expect(settings).to_be_in_viewport()
+
+    for size in ({"width": 1024, "height": 768}, NARROW):
+        page.set_viewport_size(size)
+        expect(settings).to_be_hidden()
+        page.get_by_label("Menu", exact=True).click()
+        expect(settings).to_be_visible()
+        page.get_by_label("Close the menu").click()
+        expect(settings).to_be_hidden()
+
+
+def test_a_phone_shows_these_tables_whole(browser, november, close):
+    close("2026-11")
+    page = browser.sign_in("admin")
+    page.set_viewport_size(NARROW)
+    for address in ("/", "/audit", "/periods", "/periods/2026-11", "/periods/2026-12"):
+        page.goto(address)
+        cut = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.ariaLabel)"
+        assert page.locator(".scroll").evaluate_all(cut) == [], address
 
 
 def test_the_first_visit_suggests_the_browsers_time_zone(browser):

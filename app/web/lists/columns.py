@@ -30,10 +30,12 @@ class Column:
     only: Literal["page", "csv"] | None = None
     wide_only: bool = False
     """Left out on a phone."""
+    figure: bool = False
+    """For a `custom` column that holds figures, and so is aligned like them."""
 
     @property
     def is_figure(self) -> bool:
-        return self.kind in ("amount", "number")
+        return self.figure or self.kind in ("amount", "number")
 
     def read(self, row: Any) -> Cell:
         value: Any = self.value(row) if self.value else getattr(row, self.name)

@@ -27,7 +27,14 @@ RUNS = Listing(
         Column("job", "Job", "word"),
         Column("status", "Status", "status"),
         Column("result", "Result", "custom"),
-        Column("duration_s", "Took", "custom", value=lambda row: f"{row.duration_s:.3f}", wide_only=True),
+        Column(
+            "duration_s",
+            "Took",
+            "custom",
+            value=lambda row: f"{row.duration_s:.3f}",
+            figure=True,
+            wide_only=True,
+        ),
         Column("actor", "Started by", wide_only=True),
     ],
     filters=[
