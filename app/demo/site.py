@@ -5,6 +5,7 @@ from wsgiref.types import WSGIApplication
 from flask import Flask
 
 from app import web
+from app.api.reference import IS_DEMO
 from app.demo import panel
 from app.runtime import Runtime
 from app.server.site import beside_api
@@ -12,7 +13,8 @@ from app.web.navigation import Link
 
 
 def create_site(runtime: Runtime) -> WSGIApplication:
-    return beside_api(_dashboard(runtime), runtime)
+    site = beside_api(_dashboard(runtime), runtime)
+    return lambda environ, start_response: site(environ | {IS_DEMO: True}, start_response)
 
 
 def _dashboard(runtime: Runtime) -> Flask:

@@ -143,6 +143,7 @@ def test_a_visitor_fills_and_drains_the_queue_and_runs_the_bad_afternoon(demo, c
         expect(page.get_by_role("heading", name="Demo panel")).to_be_visible()
         assert page.request.post("/demo/gateway", form={"condition": "down", "once": "1"}).status == 400
         assert "Demo Shop" in page.request.get("/trial-balance").text()
+        assert "no real money moves" in page.request.get("/docs").text()
 
         press("Lose replies")
         expect(page.get_by_text("The gateway is losing its replies.")).to_be_visible()
