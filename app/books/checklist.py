@@ -162,4 +162,4 @@ def _totals(amounts: Iterable[Money]) -> tuple[Money, ...]:
     totals: dict[str, Money] = {}
     for amount in amounts:
         totals[amount.currency] = totals.get(amount.currency, Money(0, amount.currency)) + amount
-    return tuple(totals.values())
+    return tuple(totals[currency] for currency in sorted(totals))
