@@ -36,6 +36,9 @@ DECLARE
     day date := coalesce(business_day, posting_day(held, occurred_at));
     posted_id bigint;
 BEGIN
+    IF cardinality(codes) <> cardinality(amounts) OR cardinality(currencies) <> cardinality(amounts) THEN
+        PERFORM refuse('journal_incomplete', 'Each entry needs an account, a currency and an amount.');
+    END IF;
     IF unless_before_start AND (occurred_at AT TIME ZONE coalesce(held.timezone, 'UTC'))::date < held.start_date THEN
         RETURN NULL;
     END IF;
@@ -47,11 +50,12 @@ BEGIN
                 occurred_at, day, memo, gateway, payment_id, ticket_id, reverses_id, corrects_id)
     )
     INSERT INTO entry (journal_id, position, account_id, currency, direction, amount_minor, business_day)
-    SELECT posted_id, line.position,
-           coalesce((SELECT id FROM account a WHERE (a.code, a.currency) = (line.code, line.currency)),
-                    account_for(line.code, line.currency)),
-           line.currency, CASE WHEN line.amount > 0 THEN 'D' ELSE 'C' END, abs(line.amount), day
-    FROM unnest(codes, currencies, amounts) WITH ORDINALITY AS line (code, currency, amount, position);
+    SELECT posted_id, n,
+           coalesce((SELECT id FROM account WHERE code = codes[n] AND currency = currencies[n]),
+                    account_for(codes[n], currencies[n])),
+           currencies[n], CASE WHEN amounts[n] > 0 THEN 'D' ELSE 'C' END, abs(amounts[n]), day
+    -- The planner can count what `unnest` gives, and would then plan this again for every journal.
+    FROM generate_subscripts(amounts, 1) AS n;
     RETURN posted_id;
 END $$;
 

@@ -222,7 +222,7 @@ def test_no_trigger_reads_by_its_callers_search_path(sql):
 
 
 def test_a_line_with_no_amount_is_not_left_out(sql):
-    with pytest.raises(errors.NotNullViolation):
+    with refused("journal_incomplete"):
         sql.run(
             "SELECT post_journal('k', 'manual', 'test', now(), "
             "'{sales,refunds,suspense}', '{USD,USD,USD}', '{1,-1}')"
