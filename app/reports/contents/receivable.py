@@ -24,23 +24,27 @@ _LABELS = {
     **dict.fromkeys(ledger.HAND_MADE_KINDS, "Journals made by hand"),
 }
 
+_IN_SCOPE = "business_day BETWEEN %(since)s AND %(through)s"
 # Captures and refunds are nearly all of the entries. So only the others are read, and those two are what is
 # left of the daily totals. The two ranges of kinds let the index step over the refunds. A journal
 # of the kind `remedy` is never on this account.
-_OTHER_MOVEMENTS = """
-    SELECT j.kind, e.currency, sum(greatest(e.signed_minor, 0)) AS debits,
-           sum(greatest(-e.signed_minor, 0)) AS credits
+_OTHER_MOVEMENTS = f"""
+    SELECT kind, currency, coalesce(debits, 0) AS debits, coalesce(credits, 0) AS credits
     FROM (
-        SELECT id, kind FROM journal
-        WHERE kind <> 'capture' AND (kind < 'refund' OR kind > 'refund') AND kind <> 'remedy'
-          AND business_day BETWEEN %(since)s AND %(through)s
-        UNION ALL
-        SELECT id, 'reversal' FROM journal
-        WHERE reverses_id IS NOT NULL AND kind IN ('capture', 'refund')
-          AND business_day BETWEEN %(since)s AND %(through)s
-    ) j
-    CROSS JOIN LATERAL (SELECT * FROM signed_entry WHERE journal_id = j.id AND code = %(code)s OFFSET 0) e
-    GROUP BY 1, 2 ORDER BY 1 DESC
+        SELECT kind, account_id, sum(amount_minor) FILTER (WHERE direction = 'D') AS debits,
+               sum(amount_minor) FILTER (WHERE direction = 'C') AS credits
+        FROM (
+            SELECT id, kind FROM journal WHERE kind <> 'capture' AND kind < 'refund' AND {_IN_SCOPE}
+            UNION ALL
+            SELECT id, kind FROM journal
+            WHERE kind <> 'capture' AND kind > 'refund' AND kind <> 'remedy' AND {_IN_SCOPE}
+            UNION ALL
+            SELECT id, 'reversal' FROM journal
+            WHERE reverses_id IS NOT NULL AND kind IN ('capture', 'refund') AND {_IN_SCOPE}
+        ) j, LATERAL (SELECT * FROM entry WHERE journal_id = j.id OFFSET 0) e
+        GROUP BY kind, account_id
+    ) moved JOIN account ON id = account_id
+    WHERE code = %(code)s ORDER BY kind DESC
 """
 
 
