@@ -8,6 +8,7 @@ from typing import Any, Literal
 from app import tickets
 from app.db import Tx
 from app.money import Money
+from app.payments.records import field_values
 
 Kind = Literal["charge", "capture", "cancel", "refund"]
 State = Literal["queued", "sending", "unknown", "waiting"]
@@ -99,8 +100,7 @@ def first_charge(payment_id: str, amount: Money, at: datetime) -> Operation:
 
 def store_operation(tx: Tx, operation: Operation) -> Operation:
     """The caller holds its lease, or has opened it in this transaction."""
-    values = {name: getattr(operation, name) for name in operation.__slots__}
-    values["request"] = operation.request and json.dumps(operation.request)
+    values = field_values(operation) | {"request": operation.request and json.dumps(operation.request)}
     if operation.id == _NOT_STORED:
         # A first charge, which has no refund, error or ticket yet.
         stored_id = tx.value(

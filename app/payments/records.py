@@ -107,6 +107,11 @@ class Payment:
         }
 
 
+def field_values(record: Any) -> dict[str, Any]:
+    """Of a dataclass with slots. `asdict` copies deeply, which shows at hundreds of payments a second."""
+    return {name: getattr(record, name) for name in record.__slots__}
+
+
 def for_keeping(public: dict[str, Any]) -> dict[str, Any]:
     """For an event or a stored answer, which outlive the wait. The address can embed the gateway's secret."""
     return public | {"redirect_url": None} if public.get("redirect_url") else public

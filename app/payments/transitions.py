@@ -11,7 +11,7 @@ from app import events, tickets
 from app.db import Tx
 from app.money import Money
 from app.payments import timeline
-from app.payments.records import Payment, Refund, for_keeping
+from app.payments.records import Payment, Refund, field_values, for_keeping
 from app.tickets import HoldingAccount, Kind, Ticket
 
 
@@ -31,7 +31,7 @@ def create_payment(tx: Tx, payment: Payment, text: str) -> Payment:
         INSERT INTO checkout (payment_id, captures_at_once, payment_method, return_url, metadata)
         VALUES (%(id)s, %(captures_at_once)s, %(payment_method)s, %(return_url)s, %(metadata)s)
         """,
-        **_fields(payment) | {"metadata": json.dumps(payment.metadata)},
+        **field_values(payment) | {"metadata": json.dumps(payment.metadata)},
         actor=tx.actor,
         text=text,
     )
@@ -48,7 +48,7 @@ def change_payment(tx: Tx, payment: Payment, text: str | None, *, event: str | N
             intent_ref = %(intent_ref)s, charge_ref = %(charge_ref)s, card_last4 = %(card_last4)s
         WHERE id = %(id)s
         """,
-        **_fields(payment),
+        **field_values(payment),
     )
     # Most payments never have any of these, and nothing else takes one away.
     if payment.session_ref or payment.redirect_url or payment.decline_code or payment.hold_expires_at:
@@ -75,7 +75,7 @@ def change_refund(tx: Tx, refund: Refund, text: str | None, *, event: str | None
             succeeded_at = excluded.succeeded_at, sent_at = excluded.sent_at, failure = excluded.failure,
             bank_reference = excluded.bank_reference
         """,
-        **_fields(refund),
+        **field_values(refund),
     )
     if text:
         timeline.record(tx, refund.payment_id, text, refund_id=refund.id)
@@ -126,11 +126,6 @@ def _change_checkout(tx: Tx, payment: Payment) -> Payment:
           = (%(session_ref)s, %(redirect_url)s, %(decline_code)s, %(decline_message)s, %(hold_expires_at)s)
         WHERE payment_id = %(id)s
         """,
-        **_fields(payment),
+        **field_values(payment),
     )
     return payment
-
-
-def _fields(value: Payment | Refund) -> dict[str, object]:
-    # `dataclasses.asdict` copies deeply, which shows at hundreds of payments a second.
-    return {name: getattr(value, name) for name in value.__slots__}

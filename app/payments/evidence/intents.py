@@ -69,11 +69,7 @@ def apply_session(tx: Tx, order: Locked, session: Session, *, seen_at: datetime)
     if session.intent:
         payment = apply_intent(tx, replace(order, payment=payment), session.intent, seen_at=seen_at)
     if session.status == "open" and _is_ahead("requires_action", payment):
-        return _wait(
-            tx,
-            replace(payment, redirect_url=session.url or payment.redirect_url),
-            *_WAITING["requires_action"],
-        )
+        return _wait(tx, replace(payment, redirect_url=session.url), *_WAITING["requires_action"])
     if session.status == "expired":
         return close_unpaid(tx, payment, "canceled", "The hosted page expired")
     if session.status == "complete" and session.intent and session.intent.status == "declined":

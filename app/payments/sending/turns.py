@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from app.db import Tx
 from app.gateways import Answered, Deadline, Outcome, Refused, Request, Unknown
 from app.payments.operations import Operation, close_stuck_ticket, store_operation
 from app.payments.reading import get_refund
-from app.payments.records import Payment
+from app.payments.records import Payment, field_values
 from app.payments.transitions import change_payment, change_refund, open_ticket
 from app.runtime import Runtime
 
@@ -59,7 +59,7 @@ class Turn:
         self.operation = replace(held, lease=held.lease + 1, attempts=held.attempts + 1, leased_until=until)
 
     def prepare(self, request: Request[Any]) -> None:
-        self.operation = replace(self.operation, request=_as_json(request))
+        self.operation = replace(self.operation, request=field_values(request))
 
     def stored_request(self, key: str) -> Request[Any] | None:
         stored = self.operation.request
@@ -76,7 +76,7 @@ class Turn:
         is_new = operation.request is not None and operation.request["key"] != request.key
         self.save(
             state="unknown" if operation.state == "unknown" else "sending",
-            request=_as_json(request),
+            request=field_values(request),
             sent_at=self.tx.now if is_new else operation.sent_at or self.tx.now,
             next_check_at=self.tx.now + timedelta(seconds=self.runtime.settings.sweep_after_s),
         )
@@ -150,8 +150,3 @@ class Turn:
 
     def save(self, **changes: Any) -> None:
         self.operation = store_operation(self.tx, replace(self.operation, **changes))
-
-
-def _as_json(request: Request[Any]) -> dict[str, Any]:
-    # `dataclasses.asdict` copies deeply, which shows at hundreds of payments a second.
-    return {field.name: getattr(request, field.name) for field in fields(request)}
