@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from app.db import Tx
 from app.ledger.calendar import calendar
@@ -41,18 +41,12 @@ def post(
     A fact goes on the day it occurred, or on the first open day if that one is closed. A `business_day` is
     taken as given, and refused if closed. A key that is posted and not reversed is refused too.
     """
-    journal_id: int = tx.value(
-        """
-        SELECT post_journal(
-            %(key)s, %(kind)s, %(actor)s, %(occurred_at)s, %(codes)s, %(currencies)s, %(amounts)s::bigint[],
-            %(business_day)s, %(memo)s, %(gateway)s, %(payment_id)s, %(ticket_id)s, %(reverses_id)s,
-            %(corrects_id)s)
-        """,
-        key=key,
-        kind=kind,
-        actor=tx.actor,
+    journal_id: int = _post(
+        tx,
+        key,
+        kind,
+        entries,
         occurred_at=occurred_at or tx.now,
-        **_as_arrays(entries),
         business_day=business_day,
         memo=memo,
         gateway=gateway,
@@ -75,19 +69,15 @@ def post_unless_before_start(
     payment_id: str,
 ) -> int | None:
     """As `post`, but None for a fact from before the books' start. It takes one round trip to find out."""
-    journal_id: int | None = tx.value(
-        """
-        SELECT post_journal(
-            %(key)s, %(kind)s, %(actor)s, %(occurred_at)s, %(codes)s, %(currencies)s, %(amounts)s::bigint[],
-            gateway => %(gateway)s, payment_id => %(payment_id)s, unless_before_start => true)
-        """,
-        key=key,
-        kind=kind,
-        actor=tx.actor,
+    journal_id: int | None = _post(
+        tx,
+        key,
+        kind,
+        entries,
         occurred_at=occurred_at,
-        **_as_arrays(entries),
         gateway=gateway,
         payment_id=payment_id,
+        unless_before_start=True,
     )
     return journal_id
 
@@ -134,10 +124,19 @@ def rehearse(tx: Tx, action: Callable[[Tx], object]) -> list[Journal]:
         return posted
 
 
-def _as_arrays(entries: Iterable[Entry]) -> dict[str, list[str] | list[int]]:
+def _post(tx: Tx, key: str, kind: str, entries: Iterable[Entry], **arguments: object) -> Any:
     lines = [entry for entry in entries if entry.amount]
-    return {
-        "codes": [line.account for line in lines],
-        "currencies": [line.amount.currency for line in lines],
-        "amounts": [line.amount.minor for line in lines],
-    }
+    return tx.value(
+        f"""
+        SELECT post_journal(
+            %(key)s, %(kind)s, %(actor)s, codes => %(codes)s, currencies => %(currencies)s,
+            amounts => %(amounts)s::bigint[], {", ".join(f"{name} => %({name})s" for name in arguments)})
+        """,
+        key=key,
+        kind=kind,
+        actor=tx.actor,
+        codes=[line.account for line in lines],
+        currencies=[line.amount.currency for line in lines],
+        amounts=[line.amount.minor for line in lines],
+        **arguments,
+    )
