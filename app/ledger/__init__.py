@@ -1,6 +1,6 @@
 """The double-entry ledger. PostgreSQL enforces its rules: see `sql/routines/10_ledger_rules.sql`."""
 
-from app.ledger.balances import Balance, balance, balances, fold_balances, rebuild_balances
+from app.ledger.balances import Balance, balance, balances, currencies, fold_balances, rebuild_balances
 from app.ledger.calendar import Calendar, calendar, set_timezone
 from app.ledger.journals import HAND_MADE_KINDS, Entry, Journal, credit, debit, transfer
 from app.ledger.posting import observe, post, post_unless_before_start, rehearse, reverse
@@ -16,6 +16,7 @@ __all__ = [
     "balances",
     "calendar",
     "credit",
+    "currencies",
     "debit",
     "fold_balances",
     "get_journal",

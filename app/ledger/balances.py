@@ -61,3 +61,8 @@ def fold_balances(tx: Tx) -> None:
 
 def rebuild_balances(tx: Tx) -> None:
     tx.execute("SELECT rebuild_balances()")
+
+
+def currencies(tx: Tx) -> list[str]:
+    """Those in which anything has been posted."""
+    return tx.column("SELECT DISTINCT currency FROM used_account ORDER BY 1")

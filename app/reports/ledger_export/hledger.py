@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import Any
 
+from app import ledger
 from app.db import Tx
 from app.money import Money, exponent
 from app.reports.exporting import Chunks
@@ -31,7 +32,7 @@ def _lines(tx: Tx, scope: Scope) -> Iterator[str]:
     yield f"; Trueup's ledger, from {scope.since or 'the start'} to {scope.through or 'the end'}."
     yield ""
     # Declared, or `1.500 KWD` could be read as fifteen hundred dinars.
-    for currency in tx.column("SELECT DISTINCT currency FROM used_account ORDER BY 1"):
+    for currency in ledger.currencies(tx):
         yield f"commodity 1000.{'0' * exponent(currency)} {currency}"
     yield from (f"account {name}" for name in sorted(names.values()))
 

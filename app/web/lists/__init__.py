@@ -1,7 +1,7 @@
 """Lists: one description gives the table, its filters, its sorting, its pages and its CSV."""
 
 from app.web.lists.columns import Column
-from app.web.lists.filters import Filter, choice, currencies, days, moments, text
+from app.web.lists.filters import Filter, choice, days, moments, text
 from app.web.lists.listing import PAGE_OF_PART, Listing, Page, wants_csv
 
 __all__ = [
@@ -11,7 +11,6 @@ __all__ = [
     "Listing",
     "Page",
     "choice",
-    "currencies",
     "days",
     "moments",
     "text",

@@ -66,11 +66,6 @@ def text(name: str, title: str, *, where: str | None = None) -> Filter:
     return Filter(name, title, where or f"{name} = %({name})s")
 
 
-def currencies(tx: Tx) -> list[str]:
-    """Those that the books have, as the options of a `choice`."""
-    return tx.column("SELECT DISTINCT currency FROM used_account ORDER BY 1")
-
-
 def days(column: str) -> tuple[Filter, Filter]:
     """`?from=` and `?to=`, both included, on a date."""
     return (

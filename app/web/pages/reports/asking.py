@@ -8,6 +8,7 @@ from flask import Response, g, render_template, request
 
 from app.access import Permission
 from app.db import Tx
+from app.ledger import currencies
 from app.refusals import Invalid
 from app.reports.catalog import Definition
 from app.reports.exporting import export_report, file_name
@@ -16,7 +17,7 @@ from app.reports.writers.capping import capped, cut_message
 from app.web import context, guard
 from app.web.downloads import download
 from app.web.forms import read_day
-from app.web.lists import Filter, choice, currencies
+from app.web.lists import Filter, choice
 from app.web.navigation import here
 
 MAX_PAGE_ROWS = 400

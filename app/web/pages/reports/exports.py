@@ -8,6 +8,7 @@ from flask.typing import ResponseReturnValue
 from app.access import Permission
 from app.books.periods import Month
 from app.db import Tx
+from app.ledger import currencies
 from app.reports.catalog import REPORTS
 from app.reports.exporting import export_pack, file_name
 from app.reports.ledger_export import export_ledger
@@ -17,7 +18,6 @@ from app.web.actions import Done, submit
 from app.web.downloads import download
 from app.web.forms import Form
 from app.web.guard import requires
-from app.web.lists import currencies
 from app.web.pages.reports.asking import asked_scope
 
 blueprint = Blueprint("exports", __name__)

@@ -6,10 +6,11 @@ from flask import Blueprint, request
 from flask.typing import ResponseReturnValue
 
 from app.access import Permission
+from app.ledger import currencies
 from app.reports.contents.item_sources import source
 from app.web.forms import read_day
 from app.web.guard import requires
-from app.web.lists import PAGE_OF_PART, Column, Filter, Listing, choice, currencies, moments
+from app.web.lists import PAGE_OF_PART, Column, Filter, Listing, choice, moments
 from app.web.navigation import payment_url
 
 blueprint = Blueprint("open_items", __name__)

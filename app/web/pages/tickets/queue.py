@@ -10,10 +10,11 @@ from flask import request
 
 from app.access import Permission, users
 from app.db import Tx
+from app.ledger import currencies
 from app.reconciliation.remedies import CASES, Case, situation_of
 from app.tickets import Kind
 from app.web import context
-from app.web.lists import Column, Filter, Listing, choice, currencies, moments, text
+from app.web.lists import Column, Filter, Listing, choice, moments, text
 from app.web.navigation import here
 from app.web.pages.overview.figures import AGES, Age
 
