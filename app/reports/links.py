@@ -1,7 +1,7 @@
 """Where a figure drills down to."""
 
 from datetime import date
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
 
 from app.reports.scope import Scope
 
@@ -23,10 +23,6 @@ def statement(code: str, currency: str, scope: Scope) -> str:
 def balance(code: str, currency: str, day: date | None) -> str:
     """The end of the statement, where the balance of that day is."""
     return page(f"/accounts/{code}", currency=currency, to=day, before="end")
-
-
-def payment(payment_id: str) -> str:
-    return f"/payments/{quote(payment_id, safe='')}"
 
 
 def open_items(

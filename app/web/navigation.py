@@ -1,16 +1,13 @@
 """The sidebar, and the addresses of the things that pages link to."""
 
-import re
 from typing import NamedTuple
-from urllib.parse import quote, unquote, urlencode
+from urllib.parse import quote, urlencode
 
 from flask import request
 from werkzeug.routing import PathConverter
 
 from app.access import Permission
-
-_MISREAD = re.compile(r"[%/\n]|^\.(?=\.?$)")
-_ESCAPED = re.compile(r"%(25|2F|0A|2E)")
+from app.payment_urls import payment_id_in
 
 
 class Link(NamedTuple):
@@ -61,17 +58,7 @@ class PaymentId(PathConverter):
     part_isolating = False
 
     def to_python(self, value: str) -> str:
-        return _ESCAPED.sub(lambda escape: unquote(escape[0]), value)
-
-
-def payment_url(payment_id: str) -> str:
-    """An imported payment's id is the shop's own text, and can hold any character.
-
-    The server decodes a path before it is routed, and a browser drops `..` from it. What either would take
-    for part of the address is escaped twice, so that the id `7/refund` is not the refund page of payment 7.
-    """
-    segment = _MISREAD.sub(lambda found: f"%{ord(found[0]):02X}", payment_id)
-    return f"/payments/{quote(segment, safe='')}"
+        return payment_id_in(value)
 
 
 def current_url() -> str:

@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from app.web.navigation import payment_url
+from app.payment_urls import payment_url
 
 _PAGES = {
     "account": "/accounts/{}",

@@ -9,6 +9,7 @@ from jinja2.runtime import Macro
 
 from app.access import Permission, users
 from app.money import Money
+from app.payment_urls import payment_url
 from app.web import context, formats, htmx, navigation, statuses
 
 _KIT = ("values", "blocks", "forms", "lists")
@@ -47,7 +48,7 @@ def install(app: Flask) -> None:
         account_name=context.account_name,
         current_url=navigation.current_url,
         here=navigation.here,
-        payment_url=navigation.payment_url,
+        payment_url=payment_url,
         status_of=statuses.status,
         once_token=secrets.token_urlsafe,
     )

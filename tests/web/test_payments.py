@@ -186,6 +186,8 @@ def test_an_imported_id_is_never_taken_for_part_of_the_address(paying_runtime, s
     url = urljoin("/payments", link)
 
     assert subject_url(f"payment:{payment_id}") == url
+    for report in ("/reports/receivable", "/accounts/sales"):
+        assert f'href="{url}"' in support.get(report).html, report
     assert re.search("Order wanted .* Timeline", support.get(url).text)
     assert "Refundable 20.00 USD" in support.get(f"{url}/refund").text
     noted = support.post(f"{url}/notes", {"text": "Called back"}).text

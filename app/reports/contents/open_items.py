@@ -8,6 +8,7 @@ from typing import Any
 from app import ledger
 from app.db import Tx
 from app.money import Money
+from app.payment_urls import payment_url
 from app.reports import links
 from app.reports.contents.currencies import amounts
 from app.reports.contents.item_sources import source
@@ -143,6 +144,6 @@ def _item_rows(tx: Tx, scope: Scope, currency: str, day: date, calendar: ledger.
         **scope.params | {"currency": currency, "limit": _OLDEST_ON_A_PAGE if scope.may_defer else None},
     ):
         occurred_on = calendar.day_of(item.occurred_at)
-        payment = Linked(item.payment_id, links.payment(item.payment_id))
+        payment = Linked(item.payment_id, payment_url(item.payment_id))
         age_days, amount = max((day - occurred_on).days, 0), Money(item.amount_minor, currency)
         yield Row([occurred_on, word(item.kind), payment, item.refund_id, age_days, amount])

@@ -7,7 +7,7 @@ from typing import Any
 
 from app.db import Tx
 from app.money import Money
-from app.reports import links
+from app.payment_urls import payment_url
 from app.reports.contents.entries import Account, Place, accounts, entries_from, movement
 from app.reports.contents.running_balance import balance_before
 from app.reports.model import Column, Linked, Row, Section, figures, word
@@ -107,7 +107,7 @@ def _description(entry: Any) -> str:
 
 def _source(entry: Any) -> Linked | None:
     if entry.payment_id:
-        return Linked(entry.payment_id, links.payment(entry.payment_id))
+        return Linked(entry.payment_id, payment_url(entry.payment_id))
     if entry.import_id:
         return Linked(entry.import_name, f"/settlements/{entry.import_id}")
     if entry.ticket_id:

@@ -9,12 +9,12 @@ from app import events
 from app.access import Permission
 from app.db import Tx
 from app.events.addresses import MAX_URL_LENGTH
+from app.payment_urls import payment_url
 from app.refusals import Refusal
 from app.web import context, formats, forms
 from app.web.actions import Done, accepted, act, refuse
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, wants_csv
-from app.web.navigation import payment_url
 
 blueprint = Blueprint("events", __name__, url_prefix="/events")
 

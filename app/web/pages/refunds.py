@@ -4,9 +4,9 @@ from flask import Blueprint
 from flask.typing import ResponseReturnValue
 
 from app.access import Permission
+from app.payment_urls import payment_url
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, moments, text
-from app.web.navigation import payment_url
 from app.web.pages.payments.amounts import AMOUNT, respond_by_amount
 
 blueprint = Blueprint("refunds", __name__)

@@ -8,10 +8,10 @@ from flask.typing import ResponseReturnValue
 from app import approvals, ledger
 from app.access import Permission
 from app.db import Tx
+from app.payment_urls import payment_url
 from app.web.context import reading
 from app.web.guard import requires
 from app.web.lists import Column, Filter, Listing, choice, days, text, wants_csv
-from app.web.navigation import payment_url
 
 blueprint = Blueprint("browsing", __name__)
 

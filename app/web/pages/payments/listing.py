@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from app.payment_urls import payment_url
 from app.web.lists import Column, Listing, choice, moments, text
-from app.web.navigation import payment_url
 from app.web.pages.payments.amounts import AMOUNT
 
 _NOT_A_SALE = "standing IS DISTINCT FROM 'sale'"

@@ -7,12 +7,12 @@ from app import payments
 from app.access import Permission
 from app.approvals.actions.refund_payment import RefundPayment
 from app.db import Tx
+from app.payment_urls import payment_url
 from app.payments.refund_requests import MAX_REASON_LENGTH
 from app.runtime import NoGateway
 from app.web import context, forms
 from app.web.actions import Done, act, submit
 from app.web.guard import requires
-from app.web.navigation import payment_url
 from app.web.pages.payments import answers
 from app.web.pages.payments.amounts import respond_by_amount
 from app.web.pages.payments.listing import PAYMENTS, shown_status

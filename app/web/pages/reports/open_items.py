@@ -7,11 +7,11 @@ from flask.typing import ResponseReturnValue
 
 from app.access import Permission
 from app.ledger import currencies
+from app.payment_urls import payment_url
 from app.reports.contents.item_sources import source
 from app.web.forms import read_day
 from app.web.guard import requires
 from app.web.lists import PAGE_OF_PART, Column, Filter, Listing, choice, moments
-from app.web.navigation import payment_url
 
 blueprint = Blueprint("open_items", __name__)
 

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from app.db import Tx
-from app.web.navigation import payment_url
+from app.payment_urls import payment_url
 from app.web.pages.payments import listing
 from app.web.pages.payments.amounts import of_amounts, possible_amounts
 

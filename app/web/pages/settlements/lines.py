@@ -6,13 +6,13 @@ from app import ledger
 from app.access import Permission
 from app.db import Tx
 from app.money import Money
+from app.payment_urls import payment_url
 from app.reconciliation import imports, lines
 from app.reconciliation.readers.records import LineType
 from app.tickets import Ticket
 from app.web import context
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, days, text
-from app.web.navigation import payment_url
 
 blueprint = Blueprint("lines", __name__, url_prefix="/settlements/lines")
 

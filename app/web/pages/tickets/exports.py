@@ -4,10 +4,10 @@ from flask import Blueprint
 from flask.typing import ResponseReturnValue
 
 from app.access import Permission
+from app.payment_urls import payment_url
 from app.reconciliation.remedies import owed
 from app.web.guard import requires
 from app.web.lists import Column, Listing, choice, moments
-from app.web.navigation import payment_url
 
 blueprint = Blueprint("exports", __name__)
 
